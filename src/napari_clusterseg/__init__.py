@@ -1,0 +1,8 @@
+"""Segment an image by clustering its pixels, with no training labels.
+
+The public names are listed in `__init__.pyi`, and each loads when it is first used.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Compiled code that several methods share, its compile options and the thread pool."""

@@ -1,0 +1,2 @@
+name: napari-clusterseg
+display_name: ClusterSeg

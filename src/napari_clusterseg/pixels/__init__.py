@@ -1,0 +1,1 @@
+"""From an image to what is clustered: axes, exclusion, blocks, features and the summary."""
