@@ -1,0 +1,73 @@
+"""Writing that leaves either the whole new file or the old one, and never touches an input."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+SCRATCH_PREFIX = ".clusterseg-partial-"
+
+
+@contextmanager
+def replacing(
+    path: PathLike, protect: Iterable[PathLike] = (), *, sidecars: Iterable[str] = ()
+) -> Iterator[Path]:
+    """Yield a temporary path, and move the file or folder made there to `path` on success.
+
+    The temporary path has the final name, in a hidden folder that is free for other scratch
+    files and is removed afterwards.
+
+    Args:
+        path: The final path. Its folder is made if it is missing.
+        protect: Inputs. A path that is one of them, lies in one or holds one is refused.
+        sidecars: Endings such as ".aux.xml" of files that describe `path`. New ones move with
+            it, and old ones are removed, because they describe the file that is gone.
+    """
+    path = Path(path).expanduser().absolute()
+    refuse_inputs(path, protect)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=SCRATCH_PREFIX, dir=path.parent))
+    try:
+        yield scratch / path.name
+        _move(scratch / path.name, path)
+        for name in (path.name + ending for ending in sidecars):
+            if (scratch / name).exists():
+                (scratch / name).replace(path.with_name(name))
+            else:
+                path.with_name(name).unlink(missing_ok=True)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def refuse_inputs(path: PathLike, inputs: Iterable[PathLike]) -> None:
+    """Raise a ValueError if writing `path` would change one of `inputs`."""
+    target = Path(path).resolve()
+    for source in (Path(each).resolve() for each in inputs):
+        if _within(target, source) or _within(source, target):
+            raise ValueError(f"Saving to {path} would change the input {source}. Save elsewhere.")
+
+
+def _within(inner: Path, outer: Path) -> bool:
+    # Comparing files, not names, sees through links and file systems that ignore case.
+    return outer.exists() and any(
+        each.exists() and each.samefile(outer) for each in (inner, *inner.parents)
+    )
+
+
+def _move(new: Path, path: Path) -> None:
+    if not (new.is_dir() and path.is_dir()):
+        new.replace(path)
+        return
+    # No portable call swaps two folders, so the old one steps aside, and returns on failure.
+    old = new.with_name(new.name + ".old")
+    try:
+        path.rename(old)
+        new.rename(path)
+    finally:
+        if not path.exists():
+            old.rename(path)

@@ -1,0 +1,51 @@
+"""Which file names mean which format."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from napari_clusterseg.pixels.image import Image
+
+TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk", ".svs", ".ndpi", ".qptiff")
+PICTURE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".tga"),
+    *(".pbm", ".pgm", ".ppm", ".pnm"),
+)
+RASTER_SUFFIXES = (".jp2", ".vrt", ".img", ".hdr", ".bsq", ".bil", ".bip", ".asc", ".nc", ".ntf")
+
+SUFFIXES = (*TIFF_SUFFIXES, ".zarr", *RASTER_SUFFIXES, *PICTURE_SUFFIXES)
+"""The endings of images, in lower case. `read` hands a file with any other ending to GDAL."""
+
+LABEL_SUFFIXES = (".ome.tif", ".ome.tiff", ".tif", ".tiff", ".ome.zarr", ".zarr", ".png")
+"""The endings that results can be saved under."""
+
+_ENVI_DATA_SUFFIXES = ("", ".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin", ".flt")
+
+
+def label_suffix(image: Image) -> str:
+    """The format that keeps most of what is known about `image`."""
+    if image.georeference is not None:
+        return ".tif"
+    return ".ome.zarr" if image.sources and is_zarr(image.sources[0]) else ".ome.tif"
+
+
+def is_zarr(path: Path) -> bool:
+    """Whether `path` is the folder of a Zarr group or array."""
+    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
+def base_name(path: Path) -> str:
+    """The name without its format's ending, which may have two parts, as in ".ome.tif"."""
+    stem = path.name if path.is_dir() and path.suffix.lower() != ".zarr" else path.stem
+    return stem[:-4] if stem.lower().endswith(".ome") else stem
+
+
+def data_file(path: Path) -> Path:
+    """The file that an ENVI header describes, or else `path` itself."""
+    if path.suffix.lower() != ".hdr":
+        return path
+    endings = (case for suffix in _ENVI_DATA_SUFFIXES for case in (suffix, suffix.upper()))
+    candidates = (path.with_name(path.stem + ending) for ending in endings)
+    return next((each for each in candidates if each.is_file()), path)
