@@ -49,3 +49,12 @@ def data_file(path: Path) -> Path:
     endings = (case for suffix in _ENVI_DATA_SUFFIXES for case in (suffix, suffix.upper()))
     candidates = (path.with_name(path.stem + ending) for ending in endings)
     return next((each for each in candidates if each.is_file()), path)
+
+
+def has_gis_sidecar(path: Path) -> bool:
+    """Whether a world file or another of GDAL's companion files lies beside `path`."""
+    ending = path.suffix[1:].lower()
+    worlds = (f".{ending[:1]}{ending[-1:]}w", f".{ending}w", ".wld", ".tab", ".rpb", "_rpc.txt")
+    names = [path.stem + case for each in worlds for case in (each, each.upper())]
+    names += [path.name + ".aux.xml", path.name + ".msk"]
+    return any(path.with_name(name).exists() for name in names)

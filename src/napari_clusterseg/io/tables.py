@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import io
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -24,12 +25,13 @@ def write_rows(
     path: PathLike, rows: Iterable[Sequence[Any]], *, protect: Iterable[PathLike] = ()
 ) -> None:
     """Save rows of cells, the header first. None is an empty cell."""
-    # Without the byte-order mark, Excel reads "µm²" as Latin-1.
-    with (
-        replacing(path, protect) as temporary,
-        temporary.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file,
-    ):
-        csv.writer(file).writerows([_inert(cell) for cell in row] for row in rows)
+    buffer = io.StringIO()
+    csv.writer(buffer).writerows([_inert(cell) for cell in row] for row in rows)
+    text = buffer.getvalue()
+    # Without a byte-order mark, Excel reads "µm²" as Latin-1.
+    encoding = "ascii" if text.isascii() else "utf-8-sig"
+    with replacing(path, protect) as temporary:
+        temporary.write_bytes(text.encode(encoding, "backslashreplace"))
 
 
 def _inert(cell: Any) -> Any:

@@ -1,0 +1,27 @@
+"""One kind of error for a file that can't be read, whichever library met the fault."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from napari_clusterseg.errors import AxesError
+
+
+class ReadError(ValueError):
+    """A file is missing, damaged or no image. The message names it."""
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the name of the file into any error raised while it is read."""
+    try:
+        yield
+    except (ReadError, MemoryError):
+        raise
+    except AxesError as error:
+        raise AxesError(f"{path}: {error}") from None
+    # On damaged bytes, decoders raise anything from IndexError to their own classes.
+    except Exception as error:
+        # rasterio's own message only points at its cause.
+        reason = str(error.__cause__ or error).rstrip(".") or type(error).__name__
+        raise ReadError(f"Can't read {path}: {reason}.") from error

@@ -1,0 +1,72 @@
+"""From a file's description to pixels: in memory, or as dask chunks."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from napari_clusterseg.arrays import AnyArray, Array
+from napari_clusterseg.io.windows import Window, whole
+from napari_clusterseg.pixels.image import Image
+
+LARGE_BYTES = 512 * 2**20
+"""A larger image is opened lazily, unless the caller says otherwise."""
+
+_CHUNK_BYTES = 16 * 2**20
+# A file's own chunks are split only beyond this, as each part decodes the whole chunk again.
+_MAX_CHUNK_BYTES = 128 * 2**20
+# Chunks stay thin in depth and thinner in time, because a viewer shows one plane.
+_GROWTH_COST = {"X": 1, "Y": 1, "Z": 32, "T": 2**40}
+
+
+def is_large(image: Image) -> bool:
+    """Whether the image is better left on disk."""
+    return bool(math.prod(image.data.shape) * image.data.dtype.itemsize > LARGE_BYTES)
+
+
+def load(image: Image, lazy: bool) -> Image:
+    """The image with NumPy or dask arrays in place of its windowed ones."""
+    chunks = _chunk_sizes(image) if lazy else None
+    data = _array(image.data, image.axes, chunks)
+    mask = None if image.mask is None else _array(image.mask, image.mask_axes, chunks) != 0
+    return replace(image, data=data, mask=mask)
+
+
+def _array(source: AnyArray, axes: str, chunks: dict[str, int] | None) -> AnyArray:
+    if chunks is None:
+        return _read(source, whole(source.shape))
+    import dask.array as da
+
+    # With a `getitem` of its own, dask folds no other kind of index into the read.
+    return da.from_array(
+        source,
+        chunks=tuple(chunks[axis] for axis in axes),
+        name=False,
+        getitem=_read,
+        meta=np.empty((0,) * len(axes), source.dtype),
+    )
+
+
+def _read(source: AnyArray, window: Window) -> Array:
+    return np.asarray(source[window], source.dtype)
+
+
+def _chunk_sizes(image: Image) -> dict[str, int]:
+    """Multiples of the file's own chunks that hold all channels, and 16 to 32 MB if they can."""
+    shape = dict(zip(image.axes, image.data.shape, strict=True))
+    own = dict(zip(image.axes, getattr(image.data, "chunks", image.data.shape), strict=True))
+    sizes = {axis: own[axis] if axis in image.label_axes else shape[axis] for axis in shape}
+
+    def cost(axis: str) -> int:
+        return int(sizes[axis] * _GROWTH_COST[axis])
+
+    def size() -> int:
+        return int(math.prod(sizes.values()) * image.data.dtype.itemsize)
+
+    while size() > _MAX_CHUNK_BYTES:
+        axis = max((axis for axis in image.label_axes if sizes[axis] > 1), key=cost)
+        sizes[axis] = -(-sizes[axis] // 2)
+    while size() < _CHUNK_BYTES and (short := [a for a in shape if sizes[a] < shape[a]]):
+        axis = min(reversed(short), key=cost)
+        sizes[axis] = min(2 * sizes[axis], shape[axis])
+    return sizes

@@ -1,0 +1,1 @@
+"""One module per family of formats. Each has `levels(path)`, which describes a file."""

@@ -1,0 +1,147 @@
+"""An array as its file describes it, and the `Image` that this amounts to."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_clusterseg.arrays import AnyArray
+from napari_clusterseg.errors import AxesError
+from napari_clusterseg.io.units import Calibration
+from napari_clusterseg.io.windows import Rearranged, Taken, whole
+from napari_clusterseg.pixels.axes import CHANNEL_AXES, check_axes, likely_axes
+from napari_clusterseg.pixels.georeference import Georeference
+from napari_clusterseg.pixels.image import Image
+
+UNKNOWN = "?"
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One resolution of a file.
+
+    `letters` has one of `TZYXCS?` per axis. Several axes may share a letter, as stage positions
+    and time do, and are then joined. `mask` has the data's axes less `C` and `S`.
+    """
+
+    data: AnyArray
+    letters: str
+    calibration: Calibration = field(default_factory=Calibration)
+    names: Sequence[str | None] = ()
+    nodata: float | None = None
+    mask: AnyArray | None = None
+    georeference: Georeference | None = None
+    files: Sequence[Path] = ()
+
+    def image(self, axes: str | None) -> Image:
+        """The image, still unread, with the axes that the file or else the caller gives it."""
+        letters = self._relabelled(axes.upper()) if axes else self.letters
+        if "C" in letters:
+            letters = letters.replace("S", "C")
+        shape = self.data.shape
+        kept = [i for i, letter in enumerate(letters) if shape[i] > 1 or letter in "YX"]
+        if any(letters[i] == UNKNOWN for i in kept):
+            raise AxesError(_ask_for_axes(tuple(shape[i] for i in kept)))
+        axes = axes.upper() if axes else "".join(dict.fromkeys(letters[i] for i in kept))
+        image = Image(
+            _arranged(self.data, letters, axes),
+            axes,
+            nodata=self.nodata,
+            georeference=self.georeference,
+            sources=tuple(self.files),
+        )
+        spacing, unit = self.calibration.along(image.spatial_axes)
+        named = len(self.names) == image.n_channels == len(set(filter(None, self.names)))
+        return replace(
+            image,
+            spacing=spacing,
+            unit=unit,
+            channel_names=[str(name) for name in self.names] if named else None,
+            mask=self._mask(letters, image.label_axes),
+        )
+
+    def without_alpha(self) -> Stored:
+        """The same, with the last sample as the mask instead of a channel."""
+        axis = self.letters.rindex("C")
+        count = self.data.shape[axis]
+        alpha = Taken(self.data, {axis: np.array([count - 1])})
+        return replace(
+            self,
+            data=Taken(self.data, {axis: np.arange(count - 1)}),
+            mask=Rearranged(alpha, [[i] for i in range(alpha.ndim) if i != axis]),
+        )
+
+    def _relabelled(self, axes: str) -> str:
+        """The caller's letter for each stored axis."""
+        shape, letters = self.data.shape, list(self.letters)
+        named = [i for i, letter in enumerate(letters) if shape[i] > 1 or letter in "YX"]
+        if len(axes) == len(shape):
+            named = list(range(len(shape)))
+        if len(axes) != len(named) and sorted(axes) == sorted({letters[i] for i in named}):
+            return self.letters
+        if UNKNOWN not in letters and len(axes) == len(named) and {"Y", "X"} <= set(axes):
+            # The file knows its rows and columns, so `axes` names the rest and sets the order.
+            others = (i for i in named if letters[i] not in "YX")
+            named = [letters.index(a) if a in "YX" else next(others) for a in axes]
+        check_axes(axes, tuple(shape[i] for i in named))
+        given = dict(zip(named, axes, strict=True))
+        return "".join(given.get(i, UNKNOWN) for i in range(len(shape)))
+
+    def _mask(self, letters: str, label_axes: str) -> AnyArray | None:
+        if self.mask is None:
+            return None
+        pairs = zip(letters, self.letters, strict=True)
+        own = "".join(new for new, old in pairs if old not in CHANNEL_AXES)
+        if set(own) & set(CHANNEL_AXES):
+            raise AxesError("Each plane has its own transparency, so planes can't be channels.")
+        # Bands that the caller reads as time or depth share the one mask.
+        shared = {
+            i: np.zeros(self.data.shape[letters.index(axis)], int)
+            for i, axis in enumerate(label_axes)
+            if axis not in own
+        }
+        return Taken(_arranged(self.mask, own, label_axes), shared)
+
+
+def holds_opacity(data: AnyArray, letters: str, axis: int, *, if_empty: bool) -> bool:
+    """Whether the last entry along `axis`, which its file calls alpha, looks like it.
+
+    GDAL and tifffile call the last of four bands alpha unless they are told otherwise, and taking
+    near-infrared or a fourth stain for alpha would lose it. Real alpha is mostly 0 or opaque.
+    """
+    parts = [[part] for part in whole(data.shape)]
+    if math.prod(data.shape) > 2**24:
+        parts = [
+            [slice(n * i // 6, min(n * i // 6 + 256, n)) for i in (1, 3, 5)]
+            if letter in "YX"
+            else [slice(n // 2, n // 2 + 1)]
+            for letter, n in zip(letters, data.shape, strict=True)
+        ]
+        parts[axis] = [slice(0, data.shape[axis])]
+    seen = np.concatenate([data[w].take(-1, axis).ravel() for w in itertools.product(*parts)])
+    seen = seen[seen > 0]
+    if not seen.size:
+        return if_empty
+    opaque = (1, 255) if seen.dtype.kind == "f" else (255, 32767, 65535)
+    return seen.max().item() in opaque and bool(np.mean(seen == seen.max()) >= 0.5)
+
+
+def _arranged(array: AnyArray, letters: str, axes: str) -> AnyArray:
+    if letters == axes:
+        return array
+    return Rearranged(array, [[i for i, old in enumerate(letters) if old == new] for new in axes])
+
+
+def _ask_for_axes(shape: tuple[int, ...]) -> str:
+    choices = " or ".join(f'"{axes}"' for axes in likely_axes(shape))
+    if not choices:
+        return f"An image has 2 to 5 axes, but this one has the shape {shape}."
+    return (
+        f"The file doesn't say what the axes of its shape {shape} are. Set axes to {choices} "
+        "(T time, Z depth, C channels or bands)."
+    )

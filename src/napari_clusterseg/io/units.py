@@ -1,0 +1,61 @@
+"""Units of length, as the formats spell them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+# Symbol (also OME-XML's), name (also OME-Zarr's), metres, and other spellings.
+_UNITS = (
+    ("pm", "picometer", 1e-12, ()),
+    ("Å", "angstrom", 1e-10, ("\\u00c5", "\\u212b")),
+    ("nm", "nanometer", 1e-9, ()),
+    ("µm", "micrometer", 1e-6, ("um", "\N{GREEK SMALL LETTER MU}m", "micron", "\\u00b5m")),
+    ("mm", "millimeter", 1e-3, ()),
+    ("cm", "centimeter", 1e-2, ()),
+    ("in", "inch", 0.0254, ("inches",)),
+    ("ft", "foot", 0.3048, ("feet",)),
+    ("m", "meter", 1.0, ()),
+    ("km", "kilometer", 1e3, ()),
+)
+_SYMBOLS = {
+    spelling.lower() + plural: symbol
+    for symbol, name, _, others in _UNITS
+    for spelling in (symbol, name, name.replace("meter", "metre"), *others)
+    for plural in ("", "s")[: 1 + (len(spelling) > 3)]
+}
+METRES = {symbol: metres for symbol, _, metres, _ in _UNITS}
+
+NAMES = {symbol: name for symbol, name, _, _ in _UNITS}
+"""The full name of each unit of length, by its symbol."""
+
+
+def symbol(unit: str | None) -> str | None:
+    """The usual symbol of a unit, None for pixels, and an unknown unit as it is."""
+    if not unit or unit.strip().lower() in ("", "pixel", "pixels", "px"):
+        return None
+    return _SYMBOLS.get(unit.strip().lower(), unit)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The pixel size and its unit along each axis for which a file gives one."""
+
+    steps: Mapping[str, tuple[float, str | None]] = field(default_factory=dict)
+
+    def along(self, axes: str) -> tuple[tuple[float, ...] | None, str | None]:
+        """`spacing` in the unit of X, and that unit; or two Nones if an axis has no size."""
+        if not all(axis in self.steps and self.steps[axis][0] > 0 for axis in axes):
+            return None, None
+        unit = symbol(self.steps["X"][1])
+        spacing = tuple(self.steps[axis][0] * self.factor(axis) for axis in axes)
+        return (None, None) if unit is None and set(spacing) == {1} else (spacing, unit)
+
+    def factor(self, axis: str) -> float:
+        """What turns lengths along `axis` into the unit of X."""
+        own, common = (symbol(self.steps[each][1]) for each in (axis, "X"))
+        return METRES[own] / METRES[common] if own in METRES and common in METRES else 1.0
+
+    def coarsened(self, factors: Mapping[str, float]) -> "Calibration":
+        """The calibration of a pyramid level whose pixels are `factors` times larger."""
+        return Calibration(
+            {axis: (step * factors.get(axis, 1), unit) for axis, (step, unit) in self.steps.items()}
+        )

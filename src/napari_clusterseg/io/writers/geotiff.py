@@ -1,0 +1,90 @@
+"""GeoTIFF with overviews.
+
+GDAL encodes the georeference, in a file of one pixel whose tags are then copied. tifffile writes
+the pixels, because GDAL only logs a full disk that it meets while closing a file.
+"""
+
+import math
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+from tifffile import FILETYPE, TiffFile, TiffWriter
+
+from napari_clusterseg.io.readers.raster import open_dataset
+from napari_clusterseg.io.readers.tiff import GEO_TAGS, NODATA_TAG
+from napari_clusterseg.io.writers import pyramid
+from napari_clusterseg.io.writers.legend import Legend, xml_safe
+from napari_clusterseg.io.writers.tiff_pages import Pages, color_table
+from napari_clusterseg.pixels.image import Image
+from napari_clusterseg.progress import Tick
+
+
+def write(path: Path, image: Image, legend: Legend | None, tick: Tick) -> None:
+    """Save an image on its map. Every axis but Y and X becomes bands."""
+    others = "".join(axis for axis in image.axes if axis not in "YX")
+    data = pyramid.planes_last(image.data, image.axes, others + "YX")
+    count = math.prod(data.shape[:-2])
+    data = data.reshape((count,) * (count > 1) + data.shape[-2:])
+    tags = _tags(path, image, legend, count, data.dtype)
+    pages = Pages(data, path.with_name("levels"), tick, rgb=others == "S")
+    options = color_table(legend, data.dtype) if count == 1 else {"planarconfig": "separate"}
+    mask = _mask(image, path)
+    with TiffWriter(path, bigtiff=pages.needs_bigtiff, ome=False) as tiff:
+        for level in range(len(pages.levels)):
+            pages.write(tiff, level, extratags=[] if level else tags, **options)
+            if mask is not None:
+                kind = FILETYPE.MASK | (FILETYPE.REDUCEDIMAGE if level else 0)
+                mask.write(tiff, level, subfiletype=kind, photometric="mask", dtype=bool)
+    if legend is not None:
+        _add_categories(path.with_name(path.name + ".aux.xml"), legend, count)
+
+
+def _mask(image: Image, path: Path) -> Pages | None:
+    if image.mask is None:
+        return None
+    others = "".join(axis for axis in image.mask_axes if axis not in "YX")
+    planes = pyramid.planes_last(image.mask, image.mask_axes, others + "YX") != 0
+    # All bands share one mask, so it hides only what is excluded in every frame.
+    return Pages(planes.any(axis=tuple(range(len(others)))), path.with_name("mask levels"))
+
+
+def _tags(
+    path: Path, image: Image, legend: Legend | None, count: int, dtype: np.dtype[Any]
+) -> list[Any]:
+    place = image.georeference
+    assert place is not None
+    where = {"gcps": list(place.gcps)} if place.gcps else {"transform": place.transform}
+    layout = {"driver": "GTiff", "width": 1, "height": 1, "count": count, "dtype": dtype}
+    # Left to itself, GDAL would note that four 8-bit bands are RGBA.
+    layout |= {"photometric": "RGB" if "S" in image.axes and count < 5 else "MINISBLACK"}
+    layout |= {"alpha": "YES"} if image.has_alpha and count == 4 else {}
+    with open_dataset(
+        path, "w", crs=place.crs, rpcs=place.rpcs, nodata=image.nodata, **where, **layout
+    ) as dataset:
+        if image.channel_names and count == image.n_channels:
+            dataset.descriptions = [xml_safe(name) for name in image.channel_names]
+        if legend is not None:
+            names = enumerate(legend.names, 1)
+            dataset.update_tags(1, **{f"CLASS_{label}": xml_safe(name) for label, name in names})
+    raw = path.read_bytes()
+    with TiffFile(path) as tiff:
+        return [
+            (t.code, t.dtype, t.count, raw[t.valueoffset :][: t.valuebytecount], True)
+            for t in tiff.pages.first.tags
+            if t.code in (*GEO_TAGS, NODATA_TAG)
+        ]
+
+
+def _add_categories(sidecar: Path, legend: Legend, count: int) -> None:
+    """QGIS's legend shows GDAL's category names, which a GeoTIFF keeps in this sidecar."""
+    # GDAL has begun the file if the CRS is one that GeoTIFF's own keys can't express.
+    begun = sidecar.exists()
+    root = ElementTree.parse(sidecar).getroot() if begun else ElementTree.Element("PAMDataset")
+    for number in range(1, count + 1):
+        band = ElementTree.SubElement(root, "PAMRasterBand", band=str(number))
+        categories = ElementTree.SubElement(band, "CategoryNames")
+        for name in ("", *legend.names):
+            ElementTree.SubElement(categories, "Category").text = xml_safe(name)
+    ElementTree.ElementTree(root).write(sidecar, encoding="utf-8")

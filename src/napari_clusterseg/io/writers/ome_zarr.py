@@ -1,0 +1,62 @@
+"""OME-Zarr 0.5."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from napari_clusterseg.io import units
+from napari_clusterseg.io.writers import pyramid
+from napari_clusterseg.io.writers.legend import Legend
+from napari_clusterseg.pixels.image import Image
+from napari_clusterseg.progress import Tick
+
+_TYPES = {"t": "time", "c": "channel"}
+
+
+def write(path: Path, image: Image, legend: Legend | None, tick: Tick) -> None:
+    """Save a multiscale image, marked as labels if there is a legend."""
+    axes = image.axes.replace("S", "C")
+    order = "".join(axis for axis in "TCZYX" if axis in axes)
+    data = pyramid.planes_last(image.data, axes, order)
+    levels = pyramid.store(path, data, tick, list(order.lower()))
+    ome: dict[str, Any] = {"version": "0.5", "multiscales": [_multiscale(image, order, levels)]}
+    if legend is not None:
+        ome["image-label"] = _label_description(legend)
+    elif names := image.channel_names or ("S" in image.axes and ("red", "green", "blue")):
+        ome["omero"] = _channels([*names, *["alpha"] * image.has_alpha], image, data.dtype)
+    zarr.open_group(path, mode="a", zarr_format=3).attrs["ome"] = ome
+
+
+def _multiscale(image: Image, order: str, levels: list[Any]) -> dict[str, Any]:
+    steps = dict(zip(image.spatial_axes, image.spacing or (), strict=False))
+    unit = units.symbol(image.unit) if image.spacing else None
+    axes = [{"name": name, "type": _TYPES.get(name, "space")} for name in order.lower()]
+    for axis in axes:
+        if unit and axis["type"] == "space":
+            axis["unit"] = units.NAMES.get(unit, unit)
+    datasets = []
+    for i in range(len(levels)):
+        # Every level starts with the same pixel, so they need no offsets of their own.
+        scale = [steps.get(axis, 1.0) * (2**i if axis in "YX" else 1) for axis in order]
+        transforms = [{"type": "scale", "scale": scale}]
+        datasets.append({"path": str(i), "coordinateTransformations": transforms})
+    return {"name": "image", "type": "nearest", "axes": axes, "datasets": datasets}
+
+
+def _label_description(legend: Legend) -> dict[str, Any]:
+    palette = legend.palette(len(legend.names) + 1).tolist()
+    classes = list(enumerate(legend.names, 1))
+    return {
+        "colors": [{"label-value": label, "rgba": [*palette[label], 255]} for label, _ in classes],
+        "properties": [{"label-value": label, "name": name} for label, name in classes],
+    }
+
+
+def _channels(names: list[str], image: Image, dtype: np.dtype[Any]) -> dict[str, Any]:
+    low, high = (0, 1) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    window = {"min": low, "max": high, "start": low, "end": high}
+    colors = ["FF0000", "00FF00", "0000FF"] * ("S" in image.axes) + ["FFFFFF"] * len(names)
+    pairs = zip(names, colors, strict=False)
+    return {"channels": [{"label": n, "color": color, "window": window} for n, color in pairs]}

@@ -1,0 +1,35 @@
+"""PNG: indexed labels, and grey or colour pictures."""
+
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import PIL.Image
+
+from napari_clusterseg.io.writers import pyramid
+from napari_clusterseg.io.writers.legend import Legend
+from napari_clusterseg.pixels.image import Image
+from napari_clusterseg.pixels.lazy import compute
+from napari_clusterseg.progress import Tick
+
+
+def write(path: Path, image: Image, legend: Legend | None, tick: Tick) -> None:
+    """Save one plane. More than 255 classes don't fit a palette, and become 16-bit grey."""
+    order = "YXS" if "S" in image.axes else "YX"
+    if sorted(image.axes) != sorted(order):
+        raise ValueError(
+            f"A PNG holds one grey or colour plane, but the axes are {image.axes}. "
+            "Save as .ome.tif or .ome.zarr."
+        )
+    data = pyramid.planes_last(image.data, image.axes, order)
+    if data.dtype not in (np.uint8, np.uint16):
+        raise ValueError(f"A PNG can't hold {data.dtype} values. Save as .ome.tif or .ome.zarr.")
+    if not isinstance(data, np.ndarray):
+        (data,) = compute([data], tick)
+    data = np.ascontiguousarray(data)
+    if legend is None or data.dtype != np.uint8:
+        path.write_bytes(imagecodecs.png_encode(data))
+        return
+    picture = PIL.Image.fromarray(data)
+    picture.putpalette(legend.palette(256).tobytes())
+    picture.save(path, "PNG", transparency=0)

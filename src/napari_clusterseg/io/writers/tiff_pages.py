@@ -1,0 +1,81 @@
+"""Tiled, compressed TIFF pages with a pyramid: what OME-TIFF and GeoTIFF have in common."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tifffile import TiffWriter
+
+from napari_clusterseg.arrays import AnyArray, Array
+from napari_clusterseg.io.writers import pyramid
+from napari_clusterseg.io.writers.legend import Legend
+from napari_clusterseg.progress import Tick, ignore
+
+_TILE = 512
+_BAND = 2048
+_BUFFER_BYTES = 32 * 2**20
+
+
+class Pages:
+    """The levels of an array that ends in Y and X, or in S, Y and X if it is `rgb`.
+
+    A TIFF's tiles must be written in order, and dask computes chunks in any. So a lazy array
+    goes to a scratch folder first, and its tiles are copied from there.
+    """
+
+    def __init__(self, array: AnyArray, scratch: Path, tick: Tick = ignore, rgb: bool = False):
+        share = 0.0 if isinstance(array, np.ndarray) else 0.8
+        self.levels = (
+            pyramid.store(scratch, array, lambda fraction: tick(share * fraction))
+            if share
+            else pyramid.views(array)
+        )
+        # Classic TIFF ends at 4 GB, and noise doesn't shrink.
+        self.needs_bigtiff = math.prod(array.shape) * array.dtype.itemsize > 2**31
+        self._rgb = rgb
+        self._tick = lambda fraction: tick(share + (1 - share) * fraction)
+        self._done, self._total = 0, sum(math.prod(level.shape) for level in self.levels)
+
+    def write(self, tiff: TiffWriter, index: int, **options: Any) -> None:
+        """Append one level. `options` go to tifffile."""
+        level = self.levels[index]
+        shape = tuple(level.shape)
+        tile = [min(_TILE, -(-size // 16) * 16) for size in shape[-2:]]
+        if self._rgb:
+            shape = (*shape[:-3], *shape[-2:], shape[-3])
+            options |= {"photometric": "rgb", "planarconfig": "contig"}
+        settings: dict[str, Any] = {
+            "shape": shape,
+            "dtype": level.dtype,
+            "tile": tuple(tile),
+            "photometric": "minisblack",
+            "compression": "zlib",
+            "compressionargs": {"level": 1},
+            "buffersize": _BUFFER_BYTES,
+            "subfiletype": int(index > 0),
+            "metadata": None,
+            # Below this, starting threads costs more than they save.
+            "maxworkers": 1 if math.prod(shape) < 2**22 else None,
+        }
+        tiff.write(self._tiles(level, *tile), **settings | options)
+
+    def _tiles(self, level: AnyArray, height: int, width: int) -> Iterator[Array]:
+        for plane in np.ndindex(level.shape[: -3 if self._rgb else -2]):
+            for start in range(0, level.shape[-2], _BAND):
+                band = level[(*plane, ..., slice(start, start + _BAND), slice(None))]
+                band = np.moveaxis(band, 0, -1) if self._rgb else band
+                for top in range(0, band.shape[0], height):
+                    for left in range(0, band.shape[1], width):
+                        yield band[top : top + height, left : left + width]
+                self._done += band.size
+                self._tick(self._done / self._total)
+
+
+def color_table(legend: Legend | None, dtype: np.dtype[Any]) -> dict[str, Any]:
+    """tifffile's options for a palette, where the labels' type can have one."""
+    if legend is None or dtype not in (np.uint8, np.uint16):
+        return {}
+    colormap = legend.palette(2 ** (8 * dtype.itemsize)).T.astype(np.uint16) * 257
+    return {"photometric": "palette", "colormap": colormap}
