@@ -1,0 +1,17 @@
+"""A dock class for each registered method, under the name of the method's own class."""
+
+from napari.components import ViewerModel
+
+from napari_clusterseg.gui.dock import ClusterDock
+from napari_clusterseg.methods import METHODS, Method
+
+
+def _dock_class(kind: type[Method]) -> type[ClusterDock]:
+    class Dock(ClusterDock):
+        def __init__(self, napari_viewer: ViewerModel) -> None:
+            super().__init__(napari_viewer, kind)
+
+    return Dock
+
+
+globals().update({kind.__name__: _dock_class(kind) for kind in METHODS.values()})

@@ -1,0 +1,79 @@
+"""One layer as an `Image`: the user's word comes first, then the layer's, then its file's."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from napari_clusterseg.errors import AxesError
+from napari_clusterseg.gui.layers.axes import axes_choices, guessed_axes, named_axes
+from napari_clusterseg.gui.layers.provenance import recover
+from napari_clusterseg.gui.layers.source import Snapshot
+from napari_clusterseg.pixels.axes import CHANNEL_AXES
+from napari_clusterseg.pixels.image import Image
+
+
+class Described(NamedTuple):
+    """A layer at full resolution.
+
+    Attributes:
+        guessed: Whether nothing but the array's shape speaks for its axes.
+        is_its_file: Whether reading the layer's file gives the same image.
+    """
+
+    image: Image
+    guessed: bool
+    is_its_file: bool
+
+
+def describe(layer: Snapshot, axes: str | None, as_channel: bool) -> Described:
+    """Describe a layer. `as_channel` says that it is one of several channels, and has none."""
+    known = recover(layer, axes)
+    from_one_file = bool(layer.path and known and len(known.sources) == 1 and not axes)
+    stated = axes or (known and known.axes) or named_axes(layer.placement.axis_labels, layer.rgb)
+    axes = stated or _guess(layer, as_channel)
+    if layer.rgb and axes[-1] not in CHANNEL_AXES:
+        raise AxesError(f"{layer.name!r} is shown in colour, so its axes must end in S or C.")
+    image = Image(layer.levels[0], axes) if known is None else _relabelled(known, axes)
+    if layer.path and not image.sources:
+        image = replace(image, sources=(layer.path,))
+    image = _calibrated(image, layer)
+    unchanged = known is not None and (image.spacing, image.unit) == (known.spacing, known.unit)
+    return Described(image, not stated, from_one_file and unchanged)
+
+
+def _guess(layer: Snapshot, as_channel: bool) -> str:
+    if as_channel and len(layer.shape) <= 4:
+        return "TZYX"[-len(layer.shape) :]
+    guess = guessed_axes(layer.shape, layer.rgb)
+    if layer.path:
+        # Files of channels and files of planes are both common, and look alike.
+        choices = ", ".join(axes_choices(layer.shape, layer.rgb))
+        raise AxesError(
+            f"The file of {layer.name!r} doesn't say what its axes are. Set the axes to one of "
+            f"{choices} (Z depth, T time, C channels)."
+        )
+    return guess
+
+
+def _relabelled(image: Image, axes: str) -> Image:
+    """The image under other axis letters, with as much of its description as still holds."""
+    if axes == image.axes:
+        return image
+    new = Image(image.data, axes, nodata=image.nodata, sources=image.sources)
+    kept = {old for old, letter in zip(image.axes, axes, strict=True) if old == letter}
+    if {"Y", "X"} <= kept:
+        new = replace(new, georeference=image.georeference)
+    if image.spacing and set(new.spatial_axes) <= kept:
+        steps = dict(zip(image.spatial_axes, image.spacing, strict=True))
+        new = replace(new, spacing=[steps[axis] for axis in new.spatial_axes], unit=image.unit)
+    if new.channel_axis == image.channel_axis and image.mask_axes == image.label_axes:
+        new = replace(new, mask=image.mask)
+    return new
+
+
+def _calibrated(image: Image, layer: Snapshot) -> Image:
+    layer_axes = image.axes[:-1] if layer.rgb else image.axes
+    calibration = layer.placement.take(layer_axes, image.spatial_axes).spacing()
+    if calibration is None or calibration == (image.spacing, None):
+        return image
+    spacing, unit = calibration
+    return replace(image, spacing=spacing, unit=unit)

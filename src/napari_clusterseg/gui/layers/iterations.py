@@ -1,0 +1,60 @@
+"""The labels of every iteration of a fit, each computed when its slider reaches it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import dask
+import dask.array as da
+import numpy as np
+
+from napari_clusterseg.arrays import AnyArray, Array
+from napari_clusterseg.errors import muted
+from napari_clusterseg.gui.layers.pictures import Picture, points_picture, stack_picture
+from napari_clusterseg.gui.layers.scene import Scene
+from napari_clusterseg.pixels.image import Image
+
+if TYPE_CHECKING:
+    from napari_clusterseg.pipeline.model import Model
+
+SLIDER = "iteration"
+
+_LABEL_AT_ONCE = 2**24
+
+
+def iteration_pictures(scene: Scene, model: Model) -> list[Picture]:
+    """The labels behind an iteration slider and, when clustering by position, the centres."""
+    steps = list(model.history)
+    if not steps:
+        return []
+    levels = [
+        da.stack([_lazy_labels(scene.model_for(level, step.model), level) for step in steps])
+        for level in scene.levels
+    ]
+    pictures = [stack_picture(scene, "iterations", "labels", levels, SLIDER, {"opacity": 0.6})]
+    tracks = [step.positions for step in steps if step.positions is not None]
+    if tracks:
+        positions = np.full((len(tracks), max(map(len, tracks)), tracks[0].shape[1]), np.nan)
+        for row, track in zip(positions, tracks, strict=True):
+            row[: len(track)] = track
+        pictures.append(points_picture(scene, "moving centres", positions, SLIDER))
+    return pictures
+
+
+def _lazy_labels(model: Model, image: Image) -> AnyArray:
+    if image.is_lazy:
+        return model.apply(image).labels
+    if math.prod(image.label_shape) > _LABEL_AT_ONCE:
+        chunks = [{"T": 1, "Z": 1}.get(axis, -1) for axis in image.axes]
+        return model.apply(
+            replace(image, data=da.from_array(image.data, chunks, name=False))
+        ).labels
+    dtype = np.min_scalar_type(model.n_clusters)
+
+    def label() -> Array:
+        with muted():
+            return np.asarray(model.apply(image).labels)
+
+    return da.from_delayed(dask.delayed(label, pure=False)(), image.label_shape, dtype)

@@ -1,0 +1,203 @@
+"""The result's layers in the viewer: found again, updated in place, and never painted over."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from napari.components import ViewerModel
+from napari.layers import Labels, Layer
+from napari.utils.colormaps import CyclicLabelColormap
+from napari.utils.colormaps.standardize_color import transform_color
+
+from napari_clusterseg.arrays import AnyArray
+from napari_clusterseg.gui.layers.pictures import Picture
+from napari_clusterseg.gui.layers.placement import Placement
+from napari_clusterseg.gui.layers.scene import Scene
+
+if TYPE_CHECKING:
+    from napari_clusterseg.pipeline.segmentation import Segmentation
+
+OUTPUT_KEY = "clusterseg_output"
+"""Where a layer's `metadata` holds its `Output`."""
+
+_PAINTED_COLOR = "#bbbbbb"
+_FADED = 0.08
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """What a layer shows.
+
+    Attributes:
+        group: The source layers and the title that the layer belongs to.
+        owner: The layer that later results may overwrite. A duplicate inherits the metadata
+            but not the identity, so it is the user's to keep.
+    """
+
+    group: Hashable
+    owner: Hashable
+    picture: Picture
+    result: Segmentation
+
+    def __deepcopy__(self, memo: Any) -> Output:
+        return self
+
+    def labels_in(self, data: AnyArray) -> AnyArray:
+        """A Labels layer's finest level, without the axes along which it only repeats."""
+        axes = self.result.image.label_axes
+        return data[tuple(slice(None) if axis in axes else 0 for axis in self.picture.axes)]
+
+
+def output_of(layer: Layer) -> Output | None:
+    """What `layer` shows, if this plugin made it."""
+    output = layer.metadata.get(OUTPUT_KEY)
+    return output if isinstance(output, Output) else None
+
+
+class Outputs:
+    """The layers that one title, usually a method's, has for one scene."""
+
+    def __init__(self, viewer: ViewerModel, scene: Scene, title: str) -> None:
+        self._viewer, self._scene, self._title = viewer, scene, title
+
+    def find(self, role: str) -> Layer | None:
+        """The layer that has `role` now."""
+        return self._layers().get(role)
+
+    def show(self, result: Segmentation, pictures: Sequence[Picture]) -> None:
+        """Bring the layers up to date, and remove those that only an earlier result had."""
+        layers = self._layers()
+        if "labels" in layers and is_painted(layers["labels"]):
+            painted = layers.pop("labels")
+            painted.metadata[OUTPUT_KEY] = replace(painted.metadata[OUTPUT_KEY], owner=None)
+        for picture in pictures:
+            layer = layers.pop(picture.role, None)
+            if layer is not None and _can_hold(layer, picture):
+                _update(layer, picture)
+            else:
+                if layer is not None:
+                    self._viewer.layers.remove(layer)
+                layer = self._add(picture)
+            group = self._group(picture.role)
+            layer.metadata[OUTPUT_KEY] = Output(group, layer.unique_id, picture, result)
+            if isinstance(layer, Labels):
+                color_classes(layer, result.colors)
+        for stale in layers.values():
+            self._viewer.layers.remove(stale)
+        self.annotate(result)
+
+    def annotate(self, result: Segmentation, table: pd.DataFrame | None = None) -> None:
+        """Give the Labels layer its classes' names, and their measurements if there are any."""
+        layer = self.find("labels")
+        if layer is None:
+            return
+        rows = (
+            pd.DataFrame(index=range(1, result.n_clusters + 1))
+            if table is None
+            else table.set_index("label")
+        )
+        rows = rows.reindex(range(result.n_clusters + 1)).assign(name=["excluded", *result.names])
+        layer.features = rows.rename_axis("index").reset_index()
+        layer.metadata[OUTPUT_KEY] = replace(layer.metadata[OUTPUT_KEY], result=result)
+
+    def painting(self) -> AnyArray | None:
+        """A copy of the labels as they are shown, if the user has changed them."""
+        layer = self.find("labels")
+        if layer is None or not is_painted(layer):
+            return None
+        data = layer.data[0] if layer.multiscale else layer.data
+        return layer.metadata[OUTPUT_KEY].labels_in(data).copy()
+
+    def add_extract(self, result: Segmentation, picture: Picture) -> Layer:
+        """Add a layer that is the user's from the start, such as a mask."""
+        layer = self._add(picture)
+        layer.metadata[OUTPUT_KEY] = Output(None, None, picture, result)
+        return layer
+
+    def _group(self, role: str) -> Hashable:
+        # Every method's result lies on the one channel-first view.
+        return self._scene.source.ids, None if role == "channels first" else self._title
+
+    def _layers(self) -> dict[str, Layer]:
+        return {
+            output.picture.role: layer
+            for layer in self._viewer.layers
+            if (output := output_of(layer))
+            and output.owner == layer.unique_id
+            and output.group == self._group(output.picture.role)
+        }
+
+    def _add(self, picture: Picture) -> Layer:
+        viewer, source = self._viewer, self._scene.source
+        words = {"labels": [self._title], "channels first": [picture.role]}
+        name = " ".join([source.name, *words.get(picture.role, [self._title, picture.role])])
+        keywords = {**picture.placement.keywords(), **picture.look, "name": name}
+        if picture.kind != "points":
+            keywords["multiscale"] = len(picture.levels) > 1
+        # Marked before it is added, so that docks which follow the selection pass it by.
+        keywords["metadata"] = {OUTPUT_KEY: None}
+        layer = Layer.create(_data(picture), keywords, picture.kind)
+        _lock_if_read_only(layer, picture)
+        viewer.add_layer(layer)
+        if picture.role == "channels first":
+            for original in viewer.layers:
+                original.visible &= original.unique_id not in source.ids
+            first = viewer.dims.ndim - layer.ndim
+            viewer.dims.set_point(range(first, viewer.dims.ndim), layer.extent.world[0])
+            viewer.reset_view(layers=[layer])
+        return layer
+
+
+def is_painted(layer: Labels) -> bool:
+    """Whether a result's Labels layer no longer holds that result."""
+    output: Output = layer.metadata[OUTPUT_KEY]
+    data, shown = layer.data[0] if layer.multiscale else layer.data, output.picture.levels[0]
+    return data is not shown and not (_is_writable(shown) and np.array_equal(data, shown))
+
+
+def color_classes(layer: Labels, colors: Sequence[str], chosen: Collection[int] = ()) -> None:
+    """Colour each class, and fade the others if some are `chosen`."""
+    # A cyclic map, as a direct one makes napari compile code on the GUI thread. The padding
+    # keeps a label that the user paints from taking the colour of a class.
+    palette = transform_color(["transparent", *colors, _PAINTED_COLOR])
+    palette = palette[np.minimum(np.arange(max(len(palette), 256)), len(palette) - 1)]
+    if chosen:
+        palette[~np.isin(np.arange(len(palette)), list(chosen)), 3] *= _FADED
+    if not np.array_equal(layer.colormap.colors, palette):
+        layer.colormap = CyclicLabelColormap(colors=palette)
+
+
+def _data(picture: Picture) -> AnyArray:
+    if len(picture.levels) > 1:
+        return list(picture.levels)
+    data = picture.levels[0]
+    return data.copy() if picture.kind == "labels" and _is_writable(data) else data
+
+
+def _is_writable(data: AnyArray) -> bool:
+    return isinstance(data, np.ndarray) and not any(
+        stride == 0 and size > 1 for stride, size in zip(data.strides, data.shape, strict=True)
+    )
+
+
+def _lock_if_read_only(layer: Layer, picture: Picture) -> None:
+    if picture.kind == "labels" and not _is_writable(picture.levels[0]):
+        layer.editable = False
+
+
+def _can_hold(layer: Layer, picture: Picture) -> bool:
+    shown: Picture = layer.metadata[OUTPUT_KEY].picture
+    return (len(shown.levels), shown.axes) == (len(picture.levels), picture.axes)
+
+
+def _update(layer: Layer, picture: Picture) -> None:
+    layer.data = _data(picture)
+    _lock_if_read_only(layer, picture)
+    now = vars(Placement.of(layer))
+    for name, value in picture.placement.keywords().items():
+        if not np.array_equal(now[name], value):
+            setattr(layer, name, value)

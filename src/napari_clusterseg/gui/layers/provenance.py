@@ -1,0 +1,111 @@
+"""Recovering what a layer's file says about it, which napari's own reader drops."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import dask.array as da
+import numpy as np
+from napari_builtins.io import imread
+
+from napari_clusterseg import io
+from napari_clusterseg.arrays import AnyArray, Array
+from napari_clusterseg.gui.layers.source import Snapshot
+from napari_clusterseg.pixels.image import Image
+
+_PROBE_SIDE = 128
+
+
+def recover(layer: Snapshot, axes: str | None) -> Image | None:
+    """The layer's pixels with their original description, if the layer still matches it."""
+    original = layer.origin or _read(layer, None) or (_read(layer, axes) if axes else None)
+    if original is None:
+        return None
+    data = layer.levels[0]
+    if original.data is data:
+        return original
+    layouts = _layouts(original, layer.shape)
+    if matches := [each for each in layouts if _same_pixels(each.data, data)]:
+        # Channels that are alike where they were probed leave open which of them this is.
+        names = matches[0].channel_names if len(matches) == 1 else None
+        return _with_data(replace(matches[0], channel_names=names), data)
+    if axes and axes[1:] == original.axes and _same_pixels(original.data, data[0]):
+        return _stack_of_files(original, data, axes)
+    same_grid = layer.rgb and original.axes == "YXS" and original.label_shape == layer.shape[:-1]
+    for candidate in [original] if same_grid else layouts:
+        if _was_decoded_otherwise(layer, candidate):
+            return _with_data(candidate, np.asarray(candidate.data))
+    return None
+
+
+def _stack_of_files(first: Image, data: AnyArray, axes: str) -> Image:
+    """Files that napari opened as one layer, described by the first of them."""
+    flat = replace(first, spacing=None, unit=None) if axes[0] == "Z" else first
+    return replace(flat, data=data, axes=axes, mask=None, channel_names=None)
+
+
+def _was_decoded_otherwise(layer: Snapshot, image: Image) -> bool:
+    """Whether napari's reader gave the layer inks for colours, 8 of 16 bits or unscaled counts."""
+    data = layer.levels[0]
+    if layer.path is None or layer.origin is not None or not isinstance(data, np.ndarray):
+        return False
+    if (data.shape, data.dtype.name) == (tuple(image.data.shape), image.data.dtype.name):
+        return False
+    with suppress(ValueError, OSError):
+        as_opened = imread(str(layer.path))
+        return as_opened.dtype == data.dtype and np.array_equal(as_opened, data, equal_nan=True)
+    return False
+
+
+def _read(layer: Snapshot, axes: str | None) -> Image | None:
+    if layer.path is None:
+        return None
+    try:
+        return io.read(layer.path, axes=axes, lazy=True)
+    except (ValueError, OSError):
+        # Another plugin's format, or a file that has changed: the layer then speaks for itself.
+        return None
+
+
+def _layouts(image: Image, shape: tuple[int, ...]) -> list[Image]:
+    """The ways in which a layer of `shape` could hold the image, or one of its channels."""
+    index = image.channel_axis
+    if index is None:
+        return [image] if tuple(image.data.shape) == shape else []
+    data = image.data if isinstance(image.data, np.ndarray) else da.asarray(image.data)
+    if image.label_shape == shape and not image.has_alpha:
+        names = image.channel_names
+        return [
+            replace(
+                image,
+                data=data[(slice(None),) * index + (channel,)],
+                axes=image.label_axes,
+                channel_names=names and names[channel : channel + 1],
+                nodata=image.nodata if "C" in image.axes else None,
+            )
+            for channel in range(image.n_channels)
+        ]
+    others = image.label_axes
+    return [
+        replace(image, data=moved, axes=others[:to] + image.axes[index] + others[to:])
+        for to in range(data.ndim)
+        if (moved := np.moveaxis(data, index, to)).shape == shape
+    ]
+
+
+def _same_pixels(original: AnyArray, data: AnyArray) -> bool:
+    return np.array_equal(_probe(original), _probe(data), equal_nan=True)
+
+
+def _probe(data: AnyArray) -> Array:
+    """A window that is off centre, so that a flipped or turned image doesn't match."""
+    long_axes = np.argsort(data.shape, kind="stable")[-2:]
+    window = tuple(
+        slice(size // 3, size // 3 + (_PROBE_SIDE if axis in long_axes else 2))
+        for axis, size in enumerate(data.shape)
+    )
+    return np.asarray(data[window])
+
+
+def _with_data(image: Image, data: AnyArray) -> Image:
+    in_memory = image.mask is not None and isinstance(data, np.ndarray)
+    return replace(image, data=data, mask=np.asarray(image.mask) if in_memory else image.mask)

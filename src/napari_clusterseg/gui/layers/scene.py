@@ -1,0 +1,162 @@
+"""A source as an image to segment, together with how it lies in the viewer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import dask.array as da
+import numpy as np
+
+from napari_clusterseg.arrays import AnyArray, Array
+from napari_clusterseg.gui.layers.describe import describe
+from napari_clusterseg.gui.layers.masks import resized
+from napari_clusterseg.gui.layers.placement import Placement
+from napari_clusterseg.gui.layers.source import Source
+from napari_clusterseg.pixels.image import Image, as_image
+
+if TYPE_CHECKING:
+    from napari_clusterseg.pipeline.model import Model
+
+_OVERVIEW_SIDE = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A source, opened.
+
+    Attributes:
+        levels: The image at each resolution that results are shown at, finest first.
+        layer_axes: How each layer's array is read, colour samples included.
+        guessed: Whether nothing but the array's shape speaks for `layer_axes`.
+        is_its_file: Whether reading the layer's file gives the same image.
+        shown_axes: The viewer's axes that `placement` describes.
+        needs_view: Whether the layer has its channels where napari expects rows or columns,
+            so that results lie on a channel-first view of it.
+    """
+
+    source: Source
+    levels: tuple[Image, ...]
+    layer_axes: str
+    guessed: bool
+    is_its_file: bool
+    shown_axes: str
+    placement: Placement
+    needs_view: bool
+
+    @property
+    def image(self) -> Image:
+        """The image at full resolution."""
+        return self.levels[0]
+
+    def factors(self, level: Image, axes: str) -> Array:
+        """How many times coarser `level` is along each of `axes`."""
+        return _factors(self.image, level, axes)
+
+    def model_for(self, level: Image, model: Model) -> Model:
+        """The model that finds on `level` what `model` finds at full resolution."""
+        factors = tuple(self.factors(level, level.spatial_axes).tolist())
+        return model if level is self.image else model.coarsened(factors)
+
+
+def open_scene(source: Source) -> Scene:
+    """Describe the source's layers and join them. This may read their files."""
+    several = len(source.layers) > 1
+    described = [describe(layer, source.axes, several) for layer in source.layers]
+    first, guessed, is_its_file = described[0]
+    layer = source.layers[0]
+    coarser_levels = [each.levels[1:] for each in source.layers]
+    if several:
+        image = _joined([each.image for each in described], [each.name for each in source.layers])
+        coarser = [_stacked(level) for level in zip(*coarser_levels, strict=False)]
+    else:
+        image, coarser = first, list(coarser_levels[0])
+    image = as_image(image, nodata=source.nodata)
+    levels = [image, *(_level(image, data) for data in coarser or _overviews(image))]
+
+    shown_axes = first.axes[:-1] if layer.rgb else first.axes
+    placement = layer.placement
+    needs_view = any(axis not in first.label_axes for axis in shown_axes[-2:])
+    if needs_view:
+        placement = placement.take(shown_axes, first.label_axes)
+        shown_axes = first.axes[first.channel_axis or 0] + first.label_axes
+        placement = placement.take(first.label_axes, shown_axes)
+    if source.mask is not None:
+        for index, level in enumerate(levels):
+            where = placement.coarsened(_factors(image, level, shown_axes))
+            levels[index] = as_image(level, mask=source.mask.on(level, where, shown_axes))
+    is_its_file = is_its_file and not several
+    return Scene(
+        source, tuple(levels), first.axes, guessed, is_its_file, shown_axes, placement, needs_view
+    )
+
+
+def sizes(image: Image) -> dict[str, int]:
+    """The length of each axis, by its letter."""
+    return dict(zip(image.axes, image.data.shape, strict=True))
+
+
+def _factors(image: Image, level: Image, axes: str) -> Array:
+    fine, coarse = sizes(image), sizes(level)
+    return np.array([fine[axis] / coarse[axis] for axis in axes])
+
+
+def _joined(images: Sequence[Image], names: Sequence[str]) -> Image:
+    first = images[0]
+    if any(image.channel_axis is not None or image.axes != first.axes for image in images):
+        raise ValueError(
+            "Layers that have channels of their own can't be the channels of one image. "
+            "Use them as separate images, or select one."
+        )
+    one_nodata = len({repr(image.nodata) for image in images}) == 1
+    joined = replace(
+        first,
+        data=_stacked([image.data for image in images]),
+        axes="C" + first.axes,
+        nodata=first.nodata if one_nodata else None,
+        channel_names=[
+            image.channel_names[0]
+            if image.channel_names and image.sources == first.sources
+            else name
+            for image, name in zip(images, names, strict=True)
+        ],
+        sources=tuple(dict.fromkeys(path for image in images for path in image.sources)),
+    )
+    for image in images:
+        joined = as_image(joined, mask=image.mask)
+        if not one_nodata and image.nodata is not None:
+            joined = as_image(joined, mask=image.crop({}).data != image.nodata)
+    return joined
+
+
+def _stacked(arrays: Sequence[AnyArray]) -> AnyArray:
+    if all(isinstance(array, np.ndarray) for array in arrays):
+        return np.stack(arrays)
+    return da.stack([da.asarray(array) for array in arrays])
+
+
+def _overviews(image: Image) -> list[AnyArray]:
+    """Ever sparser views of a wide lazy image, so that zooming out doesn't label every pixel."""
+    if not image.is_lazy:
+        return []
+    side = max(sizes(image)[axis] for axis in "YX")
+    data = image.crop({}).data
+    return [
+        data[tuple(slice(None, None, 2**level if axis in "YX" else 1) for axis in image.axes)]
+        for level in range(1, math.ceil(math.log2(side / _OVERVIEW_SIDE)) + 1)
+    ]
+
+
+def _level(image: Image, data: AnyArray) -> Image:
+    level = replace(image, data=data, mask=None, georeference=None)
+    factors = _factors(image, level, image.spatial_axes)
+    mask = image.crop({}).mask
+    return replace(
+        level,
+        spacing=(factors * (image.spacing or 1)).tolist(),
+        mask=None
+        if mask is None
+        else resized(mask, tuple(sizes(level)[a] for a in image.mask_axes)),
+    )

@@ -1,0 +1,1 @@
+"""The parts of the dock, one for each of its sections."""

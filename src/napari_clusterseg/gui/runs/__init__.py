@@ -1,0 +1,1 @@
+"""What the dock computes, and the threads that it computes on."""

@@ -1,0 +1,149 @@
+"""Starts background jobs, and hands what they yield to the GUI thread."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, TypeAlias, get_args
+
+from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
+
+from napari_clusterseg.gui.runs.lane import Job, Lane, Work
+
+Purpose: TypeAlias = Literal["run", "sweep", "save", "extract", "measure", "describe", "warm"]
+
+_UNSEEN: tuple[Purpose, ...] = ("describe", "warm")
+_POLL_MS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class _Entry:
+    purpose: Purpose
+    job: Job
+    receive: Callable[[Any], object]
+    layers: Collection[Hashable]
+
+
+class Runner(QObject):
+    """One lane of jobs for each purpose. A new job replaces the last, except that saves queue.
+
+    Results are polled for, so that no worker ever touches a Qt object, which may be gone.
+    """
+
+    progressed = Signal(str, float)
+    busy_changed = Signal(bool)
+    failed = Signal(str, object)
+    stopped = Signal(str)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._lanes = {purpose: Lane(purpose) for purpose in get_args(Purpose)}
+        self._entries: list[_Entry] = []
+        self._was_busy = self._polling = False
+        self._timer = QTimer(self)
+        self._timer.setTimerType(Qt.TimerType.PreciseTimer)
+        self._timer.setInterval(_POLL_MS)
+        self._timer.timeout.connect(self._poll)
+        self.destroyed.connect(partial(_abandon, self._entries))
+
+    @property
+    def busy(self) -> bool:
+        """Whether anything that the user asked for is still under way."""
+        return any(entry.purpose not in _UNSEEN for entry in self._entries)
+
+    def is_running(self, purpose: Purpose) -> bool:
+        """Whether a job with this purpose has more to deliver."""
+        return any(entry.purpose == purpose for entry in self._entries)
+
+    def start(
+        self,
+        purpose: Purpose,
+        work: Work,
+        receive: Callable[[Any], object],
+        layers: Collection[Hashable] = (),
+    ) -> None:
+        """Run `work`, which reads `layers`, and call `receive` with each thing that it yields."""
+        if purpose != "save":
+            self._drop(entry for entry in self._entries if entry.purpose == purpose)
+        entry = _Entry(purpose, Job(work), receive, layers)
+        self._entries.append(entry)
+        self._lanes[purpose].submit(entry.job)
+        if not self._timer.isActive():
+            self._timer.start()
+        self._announce()
+
+    def wait(self) -> None:
+        """Run Qt's event loop until nothing is under way."""
+        loop = QEventLoop()
+        self.busy_changed.connect(loop.quit)
+        self.destroyed.connect(loop.quit)
+        if self.busy:
+            loop.exec()
+
+    def cancel(self, *purposes: Purpose) -> None:
+        """Stop the jobs with these purposes, or else all that the user asked for."""
+        self._stop(
+            entry
+            for entry in self._entries
+            if (entry.purpose in purposes if purposes else entry.purpose not in _UNSEEN)
+        )
+
+    def cancel_for(self, layer: Hashable) -> None:
+        """Stop the jobs that read this layer."""
+        self._stop(entry for entry in self._entries if layer in entry.layers)
+
+    def close(self) -> None:
+        """Stop everything but saves, which the user still expects on disk."""
+        self._stop(entry for entry in self._entries if entry.purpose != "save")
+
+    def _stop(self, entries: Iterable[_Entry]) -> None:
+        for entry in self._drop(entries):
+            self.stopped.emit(entry.purpose)
+        self._announce()
+
+    def _drop(self, entries: Iterable[_Entry]) -> list[_Entry]:
+        dropped = list(entries)
+        for entry in dropped:
+            entry.job.cancelled = True
+            self._entries.remove(entry)
+        return dropped
+
+    def _poll(self) -> None:
+        # napari can spin the event loop while a layer is added.
+        if self._polling:
+            return
+        self._polling = True
+        try:
+            for entry in list(self._entries):
+                self._deliver(entry)
+        finally:
+            self._polling = False
+        if not self._entries:
+            self._timer.stop()
+        self._announce()
+
+    def _deliver(self, entry: _Entry) -> None:
+        job = entry.job
+        finished = job.finished
+        try:
+            while job.outbox and not job.cancelled:
+                entry.receive(job.outbox.popleft())
+        except Exception as error:
+            job.error, finished = error, True
+        if finished and not job.cancelled:
+            self._drop([entry])
+            if job.error is not None:
+                self.failed.emit(entry.purpose, job.error)
+
+    def _announce(self) -> None:
+        seen = [entry for entry in self._entries if entry.purpose not in _UNSEEN]
+        if bool(seen) != self._was_busy:
+            self._was_busy = bool(seen)
+            self.busy_changed.emit(self._was_busy)
+        if seen:
+            self.progressed.emit(*seen[0].job.progress)
+
+
+def _abandon(entries: list[_Entry], *_: object) -> None:
+    for entry in entries:
+        entry.job.cancelled = entry.purpose != "save"
+    entries.clear()

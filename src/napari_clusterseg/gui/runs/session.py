@@ -1,0 +1,220 @@
+"""The dock's state: the latest outcome, and how the viewer is brought into step with it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from napari.components import ViewerModel
+from napari.utils.events import Event
+from napari.utils.notifications import show_warning
+from qtpy.QtCore import QObject, Signal
+
+from napari_clusterseg.gui.layers.outputs import Outputs, output_of
+from napari_clusterseg.gui.layers.preview import Preview, Undo
+from napari_clusterseg.gui.runs import steps
+from napari_clusterseg.gui.runs.measures import Measures, measure
+from napari_clusterseg.gui.runs.request import Edit, Extras, Outcome, Request, Shown
+from napari_clusterseg.gui.runs.runner import Purpose, Runner
+from napari_clusterseg.gui.runs.workspace import Workspace
+from napari_clusterseg.progress import Progress
+
+_PATIENCE = 0.08
+"""Seconds of dragging with nothing new to see, after which the step under way may finish."""
+
+
+class Session(QObject):
+    """Runs requests, shows their outcomes, and edits the classes.
+
+    Attributes:
+        outcome: What the viewer shows, apart from any painting.
+        measures: The table and scores of the result in focus, once they are known.
+        is_showing: Whether layers are being added and removed now, which moves the selection
+            without the user's doing.
+    """
+
+    changed = Signal()
+    measured = Signal()
+    reported = Signal(str)
+    refused = Signal(object)
+
+    def __init__(self, viewer: ViewerModel, parent: QObject) -> None:
+        super().__init__(parent)
+        self.viewer = viewer
+        self.runner = Runner(self)
+        self.workspace = Workspace()
+        self.outcome: Outcome | None = None
+        self.measures: Measures | None = None
+        self.is_showing = False
+        self._focus = 0
+        self._undo_preview: list[Undo] = []
+        self._pending_edits: tuple[Edit, ...] | None = None
+        self._dragging = False
+        self._held: Request | None = None
+        self._seen_at = 0.0
+        self.runner.stopped.connect(self._on_ended)
+        self.runner.failed.connect(self._on_ended)
+        viewer.layers.events.removed.connect(self._on_layer_removed)
+        viewer.layers.selection.events.active.connect(self._on_active_layer)
+
+    @property
+    def shown(self) -> Shown | None:
+        """The result in focus: of several images that share a model, the one last selected."""
+        return self.outcome and self.outcome.shown[self._focus]
+
+    def outputs(self, shown: Shown) -> Outputs:
+        """The layers of one of the outcome's results."""
+        return Outputs(self.viewer, shown.scene, shown.result.model.method.title)
+
+    def run(self, request: Request) -> None:
+        """Start on `request`, in place of whatever was asked before."""
+        waited = time.monotonic() - self._seen_at
+        if self._dragging and waited > _PATIENCE and self.runner.is_running("run"):
+            self._held = request
+            return
+        self._held = self._pending_edits = None
+        work = partial(steps.segment, request, self.workspace)
+        self.runner.start("run", work, self._receive, request.layer_ids)
+        self.runner.cancel("measure")
+
+    def set_dragging(self, dragging: bool) -> None:
+        """While a slider is held, steps are paced, and measuring waits."""
+        self._dragging, self._seen_at = dragging, time.monotonic()
+        if self._held:
+            self.run(self._held)
+        elif not dragging and not self.runner.is_running("run") and self.measures is None:
+            self._measure_if_cheap()
+
+    @property
+    def is_fitting(self) -> bool:
+        """Whether a request is under way whose outcome will replace the present one."""
+        return self.runner.is_running("run") and self._pending_edits is None
+
+    def edit(self, *edits: Edit, extras: Extras | None = None) -> None:
+        """Change the classes or the extra layers, without fitting again."""
+        if self.outcome is None:
+            return
+        # Edits that haven't been shown yet are carried along, so that none is lost.
+        self._pending_edits = (*(self._pending_edits or ()), *edits)
+        extras = extras or self.outcome.request.extras
+        work = partial(steps.redraw, self.outcome, self._pending_edits, extras)
+        self.runner.start("run", work, self._receive, self.outcome.request.layer_ids)
+        self.runner.cancel("measure")
+
+    def rename(self, label: int, name: str) -> None:
+        """Name a class. No pixel changes, so the layers keep their data."""
+        edit = Edit("rename", ({label: name},))
+        if self.outcome is None or self._pending_edits is not None:
+            self.edit(edit)
+            return
+        shown = tuple(replace(each, result=edit.of(each.result)) for each in self.outcome.shown)
+        self.outcome = replace(self.outcome, shown=shown, edits=(*self.outcome.edits, edit))
+        for index, each in enumerate(shown):
+            measures = self.measures if index == self._focus else None
+            self.outputs(each).annotate(each.result, measures and measures.table)
+
+    def measure(self) -> None:
+        """Measure the result in focus."""
+        if shown := self.shown:
+            work = partial(measure, shown.result)
+            self.runner.start("measure", work, self._receive_measures, shown.scene.source.ids)
+
+    def save(self, path: Path, write: Callable[[Progress], object]) -> None:
+        """Call `write` in the background, and say so when `path` is written."""
+
+        def work(progress: Progress) -> Iterator[str]:
+            progress("Saving", 0)
+            write(progress)
+            yield f"Saved {path.name}."
+
+        self.runner.start("save", work, self.reported.emit)
+
+    @contextmanager
+    def reporting(self, stop: Purpose | None = None) -> Iterator[None]:
+        """Turn a refusal into a message. An older job for `stop` must then not show either."""
+        try:
+            yield
+        except (ValueError, OSError) as error:
+            if stop:
+                self.runner.cancel(stop)
+            self.refused.emit(error)
+
+    def as_shown(self) -> Shown:
+        """The result in focus, with the user's painting."""
+        if self.shown is None:
+            raise ValueError("There is no result yet. Click Run first.")
+        self._end_preview()
+        shown, painting = self.shown, self.outputs(self.shown).painting()
+        if painting is None:
+            return shown
+        return replace(shown, result=shown.result.with_labels(painting), painting=painting)
+
+    def _receive(self, item: Preview | Outcome) -> None:
+        self._end_preview()
+        self._seen_at = time.monotonic()
+        if isinstance(item, Preview):
+            if self.shown and self.shown.scene.source.ids == item.scene.source.ids:
+                self._undo_preview = item.show(self.outputs(self.shown))
+        else:
+            self._show(item)
+        if self._held:
+            self._seen_at = time.monotonic()
+            self.run(self._held)
+
+    def _show(self, outcome: Outcome) -> None:
+        before = self.outcome
+        repeats = self._dragging or self._pending_edits is not None
+        known = before.notes if before and repeats else []
+        self.outcome, self.measures, self._pending_edits = outcome, None, None
+        self._focus = self._focus if self._focus < len(outcome.shown) else 0
+        self.is_showing = True
+        try:
+            for shown in outcome.shown:
+                self.outputs(shown).show(shown.result, shown.pictures)
+        finally:
+            self.is_showing = False
+        self.changed.emit()
+        for note in outcome.notes:
+            if note not in known and not outcome.first_look:
+                show_warning(note)
+        self._measure_if_cheap()
+
+    def _measure_if_cheap(self) -> None:
+        if self.shown and not self.shown.result.image.is_lazy and not self._dragging:
+            self.measure()
+
+    def _receive_measures(self, measures: Measures) -> None:
+        if shown := self.shown:
+            self.measures = measures
+            self.outputs(shown).annotate(shown.result, measures.table)
+            self.measured.emit()
+
+    def _end_preview(self) -> None:
+        while self._undo_preview:
+            self._undo_preview.pop()()
+
+    def _on_ended(self, purpose: str, *_: object) -> None:
+        if purpose == "run":
+            self._held = self._pending_edits = None
+            self._end_preview()
+
+    def _on_layer_removed(self, event: Event) -> None:
+        self.runner.cancel_for(event.value.unique_id)
+
+    def _on_active_layer(self, event: Event) -> None:
+        if self.outcome is None or event.value is None or self.is_showing:
+            return
+        output = output_of(event.value)
+        for index, shown in enumerate(self.outcome.shown):
+            is_result = output is not None and output.result is shown.result
+            if index != self._focus and (
+                is_result or event.value.unique_id in shown.scene.source.ids
+            ):
+                self._focus, self.measures = index, None
+                self.runner.cancel("measure")
+                self.changed.emit()
+                self._measure_if_cheap()

@@ -1,0 +1,56 @@
+"""What is kept between the steps of a slider, so that each costs only a fit and a label pass."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import napari_clusterseg as cs
+from napari_clusterseg.gui.layers.scene import Scene, open_scene
+from napari_clusterseg.gui.runs.request import Request, fitted_region
+from napari_clusterseg.progress import Progress
+
+if TYPE_CHECKING:
+    from napari_clusterseg.pipeline.study import Study
+
+
+class Workspace:
+    """The last request's scenes and study.
+
+    Each is stored in one assignment with its key, so threads that race only repeat some work.
+    """
+
+    def __init__(self) -> None:
+        self._scenes: tuple[object, list[Scene]] = (None, [])
+        self._study: tuple[object, Study | None] = (None, None)
+
+    def scenes(self, request: Request) -> list[Scene]:
+        """The request's sources, opened."""
+        key, scenes = self._scenes
+        if key != request.sources:
+            scenes = [open_scene(source) for source in request.sources]
+            self._scenes = (request.sources, scenes)
+        return scenes
+
+    def has_study(self, request: Request) -> bool:
+        """Whether `study` would return without reading the image."""
+        return self._study[0] == self._study_key(request)
+
+    def study(self, request: Request, progress: Progress | None) -> Study:
+        """The summary of what the request fits on."""
+        key, study = self._study
+        if study is None or key != self._study_key(request):
+            images = [
+                scene.image.crop(region)
+                if (region := fitted_region(request, scene))
+                else scene.image
+                for scene in self.scenes(request)
+            ]
+            study = cs.Study(
+                images, features=request.features, seed=request.seed, progress=progress
+            )
+            self._study = (self._study_key(request), study)
+        return study
+
+    def _study_key(self, request: Request) -> object:
+        regions = [fitted_region(request, scene) for scene in self.scenes(request)]
+        return request.sources, request.features, request.seed, regions

@@ -1,0 +1,95 @@
+"""What the dock does, as plain functions that block."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from napari import layers
+from napari.components import ViewerModel
+
+import napari_clusterseg as cs
+from napari_clusterseg.gui.layers.outputs import Outputs
+from napari_clusterseg.gui.layers.scene import open_scene
+from napari_clusterseg.gui.layers.source import Source, unwrapped
+from napari_clusterseg.gui.runs import steps
+from napari_clusterseg.gui.runs.request import Extras
+from napari_clusterseg.methods import Method
+from napari_clusterseg.pixels.features import Features
+from napari_clusterseg.pixels.image import Image
+from napari_clusterseg.progress import Progress
+
+if TYPE_CHECKING:
+    from napari_clusterseg.pipeline.model import Model
+    from napari_clusterseg.pipeline.segmentation import Segmentation
+
+
+def layer_image(
+    layer: layers.Image | Sequence[layers.Image],
+    *,
+    axes: str | None = None,
+    mask: layers.Labels | layers.Shapes | None = None,
+    nodata: float | None = None,
+) -> Image:
+    """The `Image` that the dock makes of a layer, at full resolution.
+
+    Args:
+        layer: An image layer, or several that are the channels of one image.
+        axes: One letter for each of a layer's axes. By default they come from its file, its
+            axis labels or its shape.
+        mask: A Labels or Shapes layer that covers the pixels to segment.
+        nodata: A value that excludes a pixel, in place of the file's.
+    """
+    return open_scene(_source(layer, axes, mask, nodata)).image
+
+
+def segment_layer(
+    viewer: ViewerModel,
+    layer: layers.Image | Sequence[layers.Image],
+    method: Method | Model,
+    *,
+    axes: str | None = None,
+    mask: layers.Labels | layers.Shapes | None = None,
+    nodata: float | None = None,
+    features: Features | None = None,
+    seed: int = 0,
+    memberships: bool = False,
+    iterations: bool = False,
+    title: str | None = None,
+    progress: Progress | None = None,
+) -> Segmentation:
+    """Segment a layer, add the layers that the dock adds, and return the result.
+
+    `layer`, `axes`, `mask` and `nodata` are those of `layer_image`; `features`, `seed` and
+    `progress` those of `cs.segment`.
+
+    Args:
+        viewer: The viewer to add the layers to.
+        method: A method to fit, or a fitted `Model` to apply.
+        memberships: Also add a layer of each pixel's membership of each class.
+        iterations: Also add the labels of each iteration, behind a slider.
+        title: What follows the source's name in the layers' names; by default the method's
+            title. A later call with the same layer and title updates them in place.
+    """
+    scene = open_scene(_source(layer, axes, mask, nodata))
+    if isinstance(method, cs.Model):
+        model = method
+    else:
+        model = cs.fit(scene.image, method, features=features, seed=seed, progress=progress)
+    result = model.apply(scene.image, progress=progress)
+    shown = steps.pictured(scene, result, Extras(memberships, iterations), progress)
+    outputs = Outputs(unwrapped(viewer), scene, title or model.method.title)
+    outputs.show(result, shown.pictures)
+    if not scene.image.is_lazy:
+        outputs.annotate(result, result.table(progress=progress))
+    return result
+
+
+def _source(
+    layer: layers.Image | Sequence[layers.Image],
+    axes: str | None,
+    mask: layers.Labels | layers.Shapes | None,
+    nodata: float | None,
+) -> Source:
+    several = layer if isinstance(layer, Sequence) else [layer]
+    return Source.of([unwrapped(each) for each in several], axes, unwrapped(mask), nodata)

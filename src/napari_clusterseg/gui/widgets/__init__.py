@@ -1,0 +1,1 @@
+"""Building blocks of the dock that know nothing of its state."""
