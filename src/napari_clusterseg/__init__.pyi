@@ -11,12 +11,12 @@ from .methods import GaussianMixture as GaussianMixture
 from .methods import KMeans as KMeans
 from .methods import MarkovField as MarkovField
 from .methods import Method as Method
-from .pipeline import metrics as metrics
+from . import metrics as metrics
 from .pipeline.cleanup import Cleanup as Cleanup
 from .pipeline.k_sweep import Sweep as Sweep
 from .pipeline.k_sweep import sweep as sweep
 from .pipeline.model import Model as Model
-from .pipeline.model import load_model as load_model
+from .pipeline.model_file import load_model as load_model
 from .pipeline.segmentation import Segmentation as Segmentation
 from .pipeline.study import Study as Study
 from .pipeline.study import fit as fit

@@ -2,7 +2,12 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
+
+_muted = ContextVar("muted", default=False)
 
 
 class ClusterWarning(UserWarning):
@@ -13,8 +18,30 @@ class AxesError(ValueError):
     """The axes of an array are unknown, or don't fit it."""
 
 
+class AllExcludedError(ValueError):
+    """No pixel is left to cluster."""
+
+    def __str__(self) -> str:
+        return (
+            "Every pixel is excluded: outside the mask, NaN, transparent or equal to nodata. "
+            "Check the mask and the nodata value."
+        )
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Issue no warnings in this thread, for a caller that shows a result's `notes` itself."""
+    token = _muted.set(True)
+    try:
+        yield
+    finally:
+        _muted.reset(token)
+
+
 def warn(message: str) -> None:
     """Issue a `ClusterWarning` that points at the caller's own code."""
+    if _muted.get():
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("napari_clusterseg"):

@@ -40,3 +40,10 @@ class Settings(BaseModel):
     def replace(self, **changes: Any) -> Self:
         """A copy with some settings changed. Unlike `model_copy`, it validates them."""
         return type(self)(**{**dict(self), **changes})
+
+
+def odd(width: int) -> int:
+    """Validate the width of a window."""
+    if width % 2 == 0:
+        raise ValueError(f"must be odd, so that the window has a middle: try {width + 1}")
+    return width

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from napari_clusterseg.progress import Tick, ignore
@@ -24,13 +25,17 @@ def _active_client() -> Any:
 
 def _on_threads(work: Sequence[Any], tick: Tick) -> list[Any]:
     import dask
+    from dask.system import CPU_COUNT
 
     def after_task(key: Any, result: Any, graph: Any, state: Any, worker: Any) -> None:
         done = len(state["finished"])
         tick(done / (done + sum(len(state[part]) for part in ("ready", "waiting", "running"))))
 
     # Passed to this call alone: a registered callback would see other threads' work too.
-    return list(dask.compute(*work, callbacks=[(None, None, None, after_task, None)]))
+    callbacks = [(None, None, None, after_task, None)]
+    # Leaving the pool waits for the running tasks, so none outlives a cancelled run.
+    with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
+        return list(dask.compute(*work, callbacks=callbacks, pool=pool))
 
 
 def _on_cluster(client: Any, work: Sequence[Any], tick: Tick) -> list[Any]:

@@ -1,0 +1,99 @@
+"""Kernels that count pixels: by value, and by class."""
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels.jit import kernel
+from napari_clusterseg.kernels.loading import Layout
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@kernel
+def count_levels(levels: Array, keep: Array, counts: Array) -> None:
+    """Add unsigned `levels` to `counts`, where `keep` is set or everywhere if it is empty.
+
+    Even and odd pixels have a row of `counts` each, so equal neighbours don't wait for each other.
+    """
+    if len(keep):
+        for i in range(len(levels)):
+            counts[i & 1, levels[i]] += keep[i]
+    else:
+        for i in range(len(levels)):
+            counts[i & 1, levels[i]] += 1
+
+
+@kernel
+def count_distinct(
+    layout: Layout, size: int, keep: Array, slots: Array, firsts: Array, groups: Array
+) -> int:
+    """Number the distinct pixels in `groups`, and note in `firsts` where each first occurs.
+
+    `slots` is a zeroed hash table whose length is a power of two. Returns how many there are, or
+    -1 as soon as `firsts` overflows. Pixels outside `keep` get the group `len(firsts)`.
+    """
+    flat, starts, step = layout[0], layout[1], layout[2]
+    found, wrap = 0, len(slots) - 1
+    for i in range(size):
+        if len(keep) and not keep[i]:
+            groups[i] = len(firsts)
+            continue
+        key = np.uint64(0)
+        for c in range(len(starts)):
+            value = np.float64(flat[np.uint64(starts[c] + i * step)] + 0.0)  # -0 equals 0.
+            key = (key ^ (key >> np.uint64(29)) ^ value.view(np.uint64)) * _GOLDEN
+        slot = np.int64(((key ^ (key >> np.uint64(32))) * _GOLDEN) >> np.uint64(40)) & wrap
+        while slots[slot]:
+            other, same = firsts[slots[slot] - 1], True
+            for c in range(len(starts)):
+                here, there = np.uint64(starts[c] + i * step), np.uint64(starts[c] + other * step)
+                same &= flat[here] == flat[there]
+            if same:
+                break
+            slot = (slot + 1) & wrap
+        if not slots[slot]:
+            if found == len(firsts):
+                return -1
+            firsts[found] = i
+            found += 1
+            slots[slot] = found
+        groups[i] = slots[slot] - 1
+    return found
+
+
+@kernel
+def add_moments(
+    layout: Layout,
+    labels: Array,
+    weights: Array,
+    pivot: Array,
+    gap: tuple[float, float],
+    sums: Array,
+) -> None:
+    """Add to `sums[label, channel]` each finite value's weight, and its weighted difference from
+    `pivot[label, channel]` to the powers 1 and 2. Empty `weights` stand for ones."""
+    flat, starts, step = layout[0], layout[1], layout[2]
+    for i in range(len(labels)):
+        label = labels[i]
+        weight = weights[i] if len(weights) else 1.0
+        for c in range(len(starts)):
+            value = np.float64(flat[np.uint64(starts[c] + i * step)])
+            if value - value == 0 and not gap[0] <= value <= gap[1]:
+                value -= pivot[label, c]
+                sums[label, c, 0] += weight
+                sums[label, c, 1] += weight * value
+                sums[label, c, 2] += weight * value * value
+
+
+@kernel
+def add_places(labels: Array, z0: int, y0: int, x0: int, sums: Array) -> None:
+    """Add to `sums[label]` each pixel's Z, Y and X, and 1. `labels` has the axes T, Z, Y and X."""
+    for t in range(labels.shape[0]):
+        for z in range(labels.shape[1]):
+            for y in range(labels.shape[2]):
+                for x in range(labels.shape[3]):
+                    label = labels[t, z, y, x]
+                    sums[label, 0] += z0 + z
+                    sums[label, 1] += y0 + y
+                    sums[label, 2] += x0 + x
+                    sums[label, 3] += 1

@@ -1,0 +1,66 @@
+"""The two halves of a fuzzy update: memberships from costs, and centres from memberships."""
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels.blocks import LANES
+from napari_clusterseg.kernels.jit import helper, kernel
+from napari_clusterseg.kernels.lanes import Lanes, get, put, smaller, spread, total
+from napari_clusterseg.kernels.powers import LOG2_E, log2, power
+
+RUN = 32 * LANES
+"""Pixels that are summed in float32 before the sum moves to float64."""
+
+_TINY = 1e-15  # A pixel exactly on a centre has no cost.
+
+
+@helper
+def costs_to_shares(costs: Array, fuzziness: float) -> Lanes:
+    """Turn a vector of costs per class into unnormalised memberships, and return the factor that
+    normalises them. Ratios to the least cost can't overflow, whatever the fuzziness."""
+    least = spread(np.inf)
+    for j in range(len(costs)):
+        least = smaller(get(costs, (j, 0)), least)
+    whole, exponent = spread(0.0), 1 / (fuzziness - 1)
+    for j in range(len(costs)):
+        share = power((least + _TINY) / (get(costs, (j, 0)) + _TINY), exponent)
+        put(costs, (j, 0), share)
+        whole += share
+    return 1.0 / whole
+
+
+@kernel
+def add_weighted(
+    block: Array, weights: Array, shares: Array, exponent: float, scratch: Array, sums: Array
+) -> None:
+    """Add to `sums[j]` the features, and last the count, weighted by
+    `weights * shares[j]**exponent`. `scratch` is `RUN` long."""
+    for begin in range(0, block.shape[1], RUN):
+        size = RUN if begin + RUN < block.shape[1] else block.shape[1] - begin
+        for j in range(len(shares)):
+            mass = spread(0.0)
+            for i in range(0, size, LANES):
+                weight = power(get(shares, (j, begin + i)), exponent) * get(weights, begin + i)
+                put(scratch, i, weight)
+                mass += weight
+            sums[j, len(block)] += total(mass)
+            for c in range(len(block)):
+                moment = spread(0.0)
+                for i in range(0, size, LANES):
+                    moment += get(scratch, i) * get(block, (c, begin + i))
+                sums[j, c] += total(moment)
+
+
+@kernel
+def partition_sums(shares: Array, weights: Array) -> tuple[float, float]:
+    """The weighted sums of `u**2` and of `-u ln u`."""
+    squares = entropy = 0.0
+    for i in range(0, shares.shape[1], LANES):
+        square, surprise = spread(0.0), spread(0.0)
+        for j in range(len(shares)):
+            u = get(shares, (j, i))
+            square += u * u
+            surprise -= u * log2(u)
+        squares += total(square * get(weights, i))
+        entropy += total(surprise * get(weights, i))
+    return squares, entropy / LOG2_E

@@ -1,0 +1,119 @@
+"""Fitting affinity propagation on a few hundred weighted points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.methods.affinity import AffinitySettings
+from napari_clusterseg.methods.affinity.messages import Messages
+from napari_clusterseg.methods.affinity.palette import palette
+from napari_clusterseg.methods.components import Components
+from napari_clusterseg.methods.fitting import Fit, Iteration, Run
+from napari_clusterseg.pixels.summary import Summary
+
+COMPONENTS = Components
+
+_TOTAL_WEIGHT = 256  # Fixed, so that the class count doesn't grow with the image.
+_TIE_NOISE = 1e-5
+_BATCH = 25
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """What stays the same when the preference changes."""
+
+    points: Array
+    similarities: Array
+    """Each row is multiplied by its point's weight. They are in units of `scale`."""
+    scale: float
+    """Minus the median similarity of two unequal pixels."""
+    noise: Array
+
+
+def fit(method: AffinitySettings, summary: Summary, run: Run) -> Fit:
+    """Fit affinity propagation. The objective is the net similarity."""
+    problem = summary.kept((_Problem, run.seed), lambda: _pose(summary, run))
+    preference, unit = -(10**-method.preference), problem.scale * summary.space.unit**2
+    similarities = problem.similarities.copy()
+    np.fill_diagonal(similarities, preference)
+    trail, converged = exemplar_trail(similarities * problem.noise, method, run)
+    trail[-1] = polish(similarities, trail[-1])
+    iterations: list[Iteration] = []
+    for n, exemplars in enumerate(trail):
+        if n and exemplars is trail[n - 1]:
+            iterations.append(iterations[-1])
+        else:
+            objective = _net_similarity(similarities, exemplars) * unit
+            iterations.append(Iteration(Components(problem.points[exemplars]), objective))
+    scores = {"preference_value": preference * unit, "median_similarity": -unit}
+    note = (
+        f"Affinity propagation did not settle in {method.max_iter} iterations, so these classes "
+        "are its last guess. Raise max_iter or damping."
+    )
+    return Fit(iterations, converged, scores, notes=() if converged else (note,))
+
+
+def exemplar_trail(
+    similarities: Array, method: AffinitySettings, run: Run
+) -> tuple[list[Array], bool]:
+    """The exemplars after each iteration, and whether they settled."""
+    if len(similarities) == 1:
+        return [np.zeros(1, np.intp)], True
+    messages, trail = Messages(similarities), list[Array]()
+    alone = similarities.sum(axis=0).max()
+    before, steady = b"", 0
+    while len(trail) < method.max_iter:
+        run.tick(len(trail) / (len(trail) + 200))
+        # A run that has used a third of its iterations is oscillating, and is damped more.
+        damping = 1 - (1 - method.damping) / 2 ** (3 * len(trail) // method.max_iter)
+        for evidence in messages.advance(min(_BATCH, method.max_iter - len(trail)), damping):
+            flags = (evidence > 0).tobytes()
+            if flags == before:
+                steady += 1
+                trail.append(trail[-1])
+            else:
+                before, steady = flags, 1
+                found = np.flatnonzero(evidence > 0)
+                trail.append(
+                    found if len(found) else similarities.sum(axis=0).argmax(keepdims=True)
+                )
+            settled = steady == method.convergence_iter and b"\1" in flags
+            # Slow swings between all and nothing can look steady. One class would beat those.
+            if settled and _net_similarity(similarities, trail[-1]) >= 2 * alone:
+                return trail, True
+    return trail, False
+
+
+def polish(similarities: Array, exemplars: Array) -> Array:
+    """Move each exemplar to the member that suits its class best, as Frey and Dueck do."""
+    owners = _owners(similarities, exemplars)
+    members = (np.flatnonzero(owners == label) for label in range(len(exemplars)))
+    return np.sort([own[similarities[np.ix_(own, own)].sum(axis=0).argmax()] for own in members])
+
+
+def _owners(similarities: Array, exemplars: Array) -> Array:
+    owners: Array = similarities[:, exemplars].argmax(axis=1)
+    owners[exemplars] = np.arange(len(exemplars))
+    return owners
+
+
+def _net_similarity(similarities: Array, exemplars: Array) -> float:
+    chosen = exemplars[_owners(similarities, exemplars)]
+    return float(similarities[np.arange(len(chosen)), chosen].sum())
+
+
+def _pose(summary: Summary, run: Run) -> _Problem:
+    points, weights = palette(summary, run)
+    squares = np.zeros((len(points), len(points)))
+    for feature in points.T:
+        squares += (feature[:, None] - feature) ** 2
+    unequal = squares > 0
+    scale = 1.0
+    if unequal.any():
+        pairs = np.outer(weights, weights)[unequal]
+        scale = float(np.quantile(squares[unequal], 0.5, weights=pairs, method="inverted_cdf"))
+    similarities = -squares / scale * (weights * _TOTAL_WEIGHT / weights.sum())[:, None]
+    return _Problem(
+        points, similarities, scale, 1 + _TIE_NOISE * run.random().random(squares.shape)
+    )

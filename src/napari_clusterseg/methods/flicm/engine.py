@@ -1,0 +1,121 @@
+"""Fitting and applying FLICM (Krinidis and Chatzis, 2010), from the fuzzy c-means solution."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels import pool
+from napari_clusterseg.kernels.blocks import LANES, zeros
+from napari_clusterseg.methods.components import FieldComponents, single
+from napari_clusterseg.methods.fitting import (
+    Fit,
+    Iteration,
+    Run,
+    field_fit,
+    means_from,
+    weighted_sums,
+)
+from napari_clusterseg.methods.flicm import FLICM, Window
+from napari_clusterseg.methods.flicm.kernels import sweep
+from napari_clusterseg.methods.fuzzy import Fuzziness, FuzzyCMeans
+from napari_clusterseg.methods.fuzzy import engine as fuzzy
+from napari_clusterseg.pixels.grid import Grid
+from napari_clusterseg.pixels.summary import Summary
+
+_NO_WEIGHTS = np.empty(0, np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class LocalCenters(FieldComponents):
+    """Frozen centres, and the settings of the sweeps that label with them."""
+
+    fuzziness: Fuzziness
+    window: Window
+    distance: Literal["squared", "absolute"]
+    max_iter: Annotated[int, Field(ge=1, le=100_000)]
+    tol: float
+
+    @property
+    def radius(self) -> int:
+        return self.window // 2
+
+    def halo(self, is_volume: bool) -> int:
+        return self.radius * (6 if is_volume else 12)
+
+    def solve(self, grid: Grid, corner: tuple[int, ...]) -> Array:
+        sweeper = Sweeper(grid, self)
+        for _ in range(self.max_iter):
+            if sweeper.sweep(self.centers)[0] <= self.tol:
+                break
+        return sweeper.shares
+
+
+COMPONENTS = LocalCenters
+
+
+class Sweeper:
+    """The memberships of one grid, from sweep to sweep."""
+
+    def __init__(self, grid: Grid, start: LocalCenters) -> None:
+        count = len(start)
+        self.grid, self._settings = grid, start
+        self.shares, self._dissent = grid.planes(count), grid.planes(count)
+        self._costs, self._rows = zeros(3, count, LANES), grid.rows()[0]
+        self._offsets, distances = grid.neighbours()
+        couplings = 1 / (1 + distances)
+        if all(grid.reach):  # At full strength, the many neighbours of a voxel over-smooth.
+            across = np.arange(-start.radius, start.radius + 1)
+            flat = (1 / (1 + np.hypot(across[:, None], across))).sum() - 1
+            couplings *= flat / (2 * couplings.sum())
+        self._couplings = np.zeros(len(couplings), np.float32)
+        self.sweep(start.centers)  # With no coupling, this gives the fuzzy c-means memberships.
+        self._couplings = single(couplings)
+
+    def sweep(self, centers: Array, weights: Array = _NO_WEIGHTS) -> tuple[float, float]:
+        """Update the memberships. Returns the largest change and, given weights, the objective."""
+        grid, settings = self.grid, self._settings
+        return sweep(
+            grid.block,
+            grid.keep,
+            weights,
+            self._rows,
+            grid.width,
+            self._offsets,
+            self._couplings,
+            single(centers),
+            settings.fuzziness,
+            settings.distance == "squared",
+            self.shares,
+            self._dissent,
+            self._costs,
+        )
+
+
+def fit(method: FLICM, summary: Summary, run: Run) -> Fit:
+    """Fit FLICM. Its updates don't minimise its objective, so it stops on the memberships."""
+    start = FuzzyCMeans(n_clusters=method.n_clusters, fuzziness=method.fuzziness)
+    centers = fuzzy.fit(start, summary, run).iterations[-1].components.centers
+    components = LocalCenters(centers, **method.model_dump(exclude={"n_clusters"}))
+    sweepers = list(pool.each(lambda grid: Sweeper(grid, components), run.grids(components.radius)))
+    unit = summary.space.unit ** (2 if method.distance == "squared" else 1)
+
+    def update(sweeper: Sweeper) -> tuple[float, float, Array]:
+        grid = sweeper.grid
+        change, objective = sweeper.sweep(centers, grid.weights)
+        return (
+            change,
+            objective,
+            weighted_sums(grid.block, grid.weights, sweeper.shares, method.fuzziness),
+        )
+
+    iterations, converged = [], False
+    for _ in run.iterate(method.max_iter):
+        changes, objectives, sums = zip(*pool.each(update, sweepers), strict=True)
+        centers = means_from(np.sum(sums, axis=0), centers)
+        iterations.append(Iteration(replace(components, centers=centers), sum(objectives) * unit))
+        if converged := max(changes) <= method.tol:
+            break
+    return field_fit(iterations, converged, [(s.shares, s.grid.weights) for s in sweepers])

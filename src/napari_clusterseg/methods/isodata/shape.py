@@ -1,0 +1,63 @@
+"""The shape of a group of points along the direction in which they vary most."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+
+_BINS = 64
+_RANGE = 4.0  # Deviations on each side of the mean.
+_GAP_DEPTH = 0.5  # A gap has less than this share of the density of the lower peak beside it.
+_GAP_CERTAINTY = 4.0  # In standard errors.
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Weighted points, placed along their main axis."""
+
+    points: Array
+    weights: Array
+    axis: Array
+    places: Array
+    deviation: float
+
+    @classmethod
+    def of(cls, points: Array, weights: Array) -> "Profile":
+        """The profile of some points."""
+        share = weights / weights.sum()
+        centered = points - np.einsum("i,ij->j", share, points)
+        variances, axes = np.linalg.eigh((centered.T * share) @ centered)
+        axis = axes[:, -1] * (1 if axes[:, -1].sum() >= 0 else -1)
+        return cls(points, weights, axis, centered @ axis, float(np.sqrt(max(variances[-1], 0))))
+
+    def halves(self, cut: float) -> list[tuple[Array, float]]:
+        """The mean and the weight of the points on each side of a place."""
+        sides = [side for side in (self.places <= cut, self.places > cut) if side.any()]
+        return [
+            (np.average(self.points[side], 0, self.weights[side]), self.weights[side].sum())
+            for side in sides
+        ]
+
+    def gap(self, twins: Array, steps: Array) -> float | None:
+        """The place of the deepest clear gap in the density, if there is one.
+
+        `twins` tells how far each weight can be trusted. The density is smoothed over the
+        features' `steps`, since the gaps between whole levels mean nothing.
+        """
+        if self.deviation < 1e-6:
+            return None
+        reach = max(_RANGE * self.deviation, np.abs(self.places).max())
+        width = 2 * reach / _BINS
+        bins = np.clip((self.places + reach) // width, 0, _BINS - 1).astype(np.intp)
+        blur = max(1.0, 0.7 * np.abs(self.axis * steps).max() / width)
+        kernel = np.exp(-0.5 * ((np.arange(_BINS)[:, None] - np.arange(_BINS)) / blur) ** 2)
+        density = kernel @ np.bincount(bins, self.weights, _BINS)
+        variance = kernel**2 @ np.bincount(bins, self.weights**2 / twins, _BINS)
+        best, deepest = None, _GAP_DEPTH
+        for at in range(1, _BINS - 1):
+            peak = min(density[:at].argmax(), at + density[at:].argmax(), key=density.__getitem__)
+            error = np.sqrt(variance[peak] + variance[at])
+            if density[at] < min(deepest * density[peak], density[peak] - _GAP_CERTAINTY * error):
+                best, deepest = (at + 0.5) * width - reach, density[at] / density[peak]
+        return best

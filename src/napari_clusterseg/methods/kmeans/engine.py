@@ -1,0 +1,116 @@
+"""Fitting k-means: many starts on a few points, then the best of them on all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels import pool
+from napari_clusterseg.kernels.blocks import zeros
+from napari_clusterseg.methods.components import Components, single
+from napari_clusterseg.methods.fitting import Fit, Iteration, Run
+from napari_clusterseg.methods.kmeans import KMeans, starts
+from napari_clusterseg.methods.kmeans.kernels import inertia_of, lloyd
+from napari_clusterseg.methods.kmeans.line import optimal_centers
+from napari_clusterseg.pixels.summary import Summary
+from napari_clusterseg.progress import Tick, ignore
+
+COMPONENTS = Components
+
+_TRIAL_POINTS = 2048
+_TRIAL_POINTS_PER_CLASS = 16
+_TRIAL_TOL = 1e-3
+_FINALISTS = 2
+_WORK_PER_CALL = 2**28  # Multiplications between chances to cancel: about 10 ms.
+
+
+@dataclass(frozen=True)
+class Descent:
+    """One run of Lloyd's iteration."""
+
+    trail: list[Array]
+    """The start, and the centres after each iteration."""
+    inertias: list[float]
+    """Of each of those."""
+    owners: Array
+    """The points of which the last centres are the means."""
+    converged: bool
+
+
+def fit(method: KMeans, summary: Summary, run: Run) -> Fit:
+    """Fit k-means."""
+    count = min(method.n_clusters, summary.size)
+    if method.init == "k-means++" and summary.space.n_features == 1:
+        trail, converged = [optimal_centers(summary, count, run.tick)], True
+        inertias = [inertia(summary, trail[0])]
+    else:
+        lead, last = _search(method, summary, count, run)
+        # Lloyd's centres are float32. These are exact where a class holds one value.
+        centers = summary.means(last.owners, len(last.trail[-1]))
+        trail = [*lead, *last.trail[1:-1], np.where(np.isnan(centers), last.trail[-1], centers)]
+        inertias = [*(inertia(summary, each) for each in lead), *last.inertias[1:]]
+        converged = last.converged
+    # A step on the few points can lose a little on all of them. Those steps are not shown.
+    floor = np.maximum.accumulate(inertias[::-1])[::-1]
+    iterations = [
+        Iteration(Components(centers.astype(np.float64)), value * summary.space.unit**2)
+        for centers, value, least in zip(trail, inertias, floor, strict=True)
+        if value >= least
+    ]
+    return Fit(iterations, converged, {"inertia": iterations[-1].objective})
+
+
+def best_centers(summary: Summary, count: int, run: Run) -> Array:
+    """The centres that k-means finds by default, as a start for other methods."""
+    return fit(KMeans(n_clusters=count), summary, run).iterations[-1].components.centers
+
+
+def inertia(summary: Summary, centers: Array) -> float:
+    """The weighted sum of squared distances to the nearest centre."""
+    return inertia_of(summary.block, summary.block_weights, single(centers))
+
+
+def descend(
+    summary: Summary, start: Array, max_iter: int, tol: float, tick: Tick = ignore
+) -> Descent:
+    """Lloyd's iteration from `start`."""
+    block, (count, size) = summary.block, start.shape
+    state, sums = zeros(3, block.shape[1]), np.zeros((count + 1, size + 1))
+    state[0] = count
+    trail: list[Array] = [single(start)]
+    inertias: list[float] = []
+    converged = False
+    while not converged and len(inertias) < max_iter:
+        tick(len(inertias) / (len(inertias) + 20))
+        batch = min(max_iter - len(inertias), 64, 1 + _WORK_PER_CALL // (block.size * count))
+        centers, values = np.empty((batch + 1, count, size), np.float32), np.empty(batch)
+        centers[0] = trail[-1]
+        done, converged = lloyd(block, summary.block_weights, state, sums, centers, values, tol)
+        trail += list(centers[1 : done + 1])
+        inertias += values[:done].tolist()
+    inertias.append(inertia(summary, trail[-1]))
+    return Descent(trail, inertias, state[0, : summary.size].astype(np.uint16), converged)
+
+
+def _search(method: KMeans, summary: Summary, count: int, run: Run) -> tuple[list[Array], Descent]:
+    """The best descent on the summary, and the centres that led to its start."""
+    if not isinstance(method.init, str):
+        start = run.locate(np.array(method.init))
+        return [], descend(summary, start, method.max_iter, method.tol, run.tick)
+    if method.init == "corners":
+        start = starts.corners(summary, count, run.random())
+        return [], descend(summary, start, method.max_iter, method.tol, run.tick)
+    few = summary.thin(max(_TRIAL_POINTS, _TRIAL_POINTS_PER_CLASS * count))
+    draw = starts.plus_plus if method.init == "k-means++" else starts.at_random
+
+    def trial(number: int) -> tuple[float, list[Array]]:
+        start = draw(few, min(count, few.size), run.random(number))
+        trail = descend(few, start, method.max_iter // 2, max(method.tol, _TRIAL_TOL)).trail
+        return inertia(summary, trail[-1]), trail
+
+    def final(trail: list[Array]) -> tuple[list[Array], Descent]:
+        return trail[1:], descend(summary, trail[-1], method.max_iter + 1 - len(trail), method.tol)
+
+    trials = sorted(pool.each(trial, range(method.n_init), run.tick), key=lambda each: each[0])
+    finals = pool.each(final, [trail for _, trail in trials[:_FINALISTS]], lambda _: run.tick(1))
+    return min(finals, key=lambda each: each[1].inertias[-1])

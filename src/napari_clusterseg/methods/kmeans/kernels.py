@@ -1,0 +1,122 @@
+"""Kernels for k-means on several features: its start, and Lloyd's iteration."""
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels.blocks import LANES
+from napari_clusterseg.kernels.distances import nearest, squared_distance
+from napari_clusterseg.kernels.jit import helper, kernel
+from napari_clusterseg.kernels.lanes import bits, get, lowest_bit, put, smaller, total
+
+
+@helper
+def _copy_point(block: Array, i: int, centers: Array, j: int) -> None:
+    for c in range(len(block)):
+        centers[j, c] = block[c, i]
+
+
+@kernel
+def spread_centers(
+    block: Array, weights: Array, rolls: Array, first: int, stop: int, least: Array, centers: Array
+) -> None:
+    """Add centres `first` to `stop` by greedy k-means++, with one trial per column of `rolls`.
+
+    `least` holds each point's squared distance to the centres so far, and is kept up to date.
+    """
+    for j in range(first, stop):
+        potential = 0.0
+        for i in range(0, len(least), LANES):
+            potential += total(get(least, i) * get(weights, i))
+        best, lowest, i, passed = 0, np.inf, 0, 0.0
+        for trial in range(rolls.shape[1]):  # The rolls ascend, so one scan serves them all.
+            target = rolls[j, trial] * potential
+            while i + LANES < len(least):
+                ahead = passed + total(get(least, i) * get(weights, i))
+                if ahead > target:
+                    break
+                i, passed = i + LANES, ahead
+            point, reached = 0, passed
+            for candidate in range(i, i + LANES):
+                if reached <= target and least[candidate] * weights[candidate] > 0:
+                    point = candidate
+                    reached += least[candidate] * weights[candidate]
+            _copy_point(block, point, centers, j)
+            left = 0.0
+            for at in range(0, len(least), LANES):
+                distance = smaller(squared_distance(block, at, centers, j), get(least, at))
+                left += total(distance * get(weights, at))
+            if left < lowest:
+                best, lowest = point, left
+        _copy_point(block, best, centers, j)
+        for at in range(0, len(least), LANES):
+            put(least, at, smaller(squared_distance(block, at, centers, j), get(least, at)))
+
+
+@kernel
+def lloyd(
+    block: Array,
+    weights: Array,
+    state: Array,
+    sums: Array,
+    trail: Array,
+    inertias: Array,
+    tol: float,
+) -> tuple[int, bool]:
+    """Iterate from `trail[0]`, and return how many iterations ran and whether they settled.
+
+    Iteration n writes the inertia of `trail[n]`, and the next centres to `trail[n + 1]`. Between
+    calls `state` keeps each point's owner, previous owner and squared distance, and `sums` each
+    class's weighted features and weight, which only the points that change sides touch. At first
+    every point belongs to the spare last row of `sums`.
+    """
+    count, size = trail.shape[1], len(block)
+    for n in range(len(inertias)):
+        centers, moved = trail[n], trail[n + 1]
+        inertia = mass = 0.0
+        for i in range(0, block.shape[1], LANES):
+            winner, distance = nearest(block, i, centers)
+            before = get(state, (0, i))
+            put(state, (0, i), winner)
+            put(state, (2, i), distance)
+            inertia += total(distance * get(weights, i))
+            changed = bits(winner != before)
+            put(state, (1, i), before)
+            while changed:
+                point = i + lowest_bit(changed)
+                changed &= changed - 1
+                to, away = np.int64(state[0, point]), np.int64(state[1, point])
+                weight = np.float64(weights[point])
+                for c in range(size):
+                    sums[to, c] += weight * block[c, point]
+                    sums[away, c] -= weight * block[c, point]
+                sums[to, size] += weight
+                sums[away, size] -= weight
+        inertias[n], movement = inertia, 0.0
+        for j in range(count):
+            mass += sums[j, size]
+            if sums[j, size] > 1e-3:  # Every point weighs about a pixel or more.
+                for c in range(size):
+                    moved[j, c] = sums[j, c] / sums[j, size]
+            else:
+                worst, most = 0, 0.0
+                for point in range(block.shape[1]):
+                    if state[2, point] * weights[point] > most:
+                        worst, most = point, state[2, point] * weights[point]
+                state[2, worst] = 0
+                for c in range(size):
+                    moved[j, c] = block[c, worst] if most > 0 else centers[j, c]
+            for c in range(size):
+                step = moved[j, c] - centers[j, c]
+                movement += step * step
+        if movement <= tol * inertia / mass:
+            return n + 1, True
+    return len(inertias), False
+
+
+@kernel
+def inertia_of(block: Array, weights: Array, centers: Array) -> float:
+    """The weighted sum of squared distances to the nearest centre."""
+    inertia = 0.0
+    for i in range(0, block.shape[1], LANES):
+        inertia += total(nearest(block, i, centers)[1] * get(weights, i))
+    return inertia

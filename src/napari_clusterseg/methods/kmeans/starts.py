@@ -1,0 +1,54 @@
+"""Where k-means starts."""
+
+import itertools
+import math
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels.blocks import zeros
+from napari_clusterseg.kernels.distances import squared_distances
+from napari_clusterseg.methods.kmeans.kernels import spread_centers
+from napari_clusterseg.pixels.summary import Summary
+
+_MOST_CORNER_AXES = 10
+
+
+def plus_plus(
+    summary: Summary, count: int, random: np.random.Generator, given: Array | None = None
+) -> Array:
+    """Greedy k-means++ (Arthur and Vassilvitskii, 2007), which adds to any `given` centres."""
+    block, weights = summary.block, summary.block_weights
+    centers = np.empty((count, len(block)), np.float32)
+    if given is None:
+        first = np.searchsorted(np.cumsum(summary.weights), random.random() * summary.total)
+        given = summary.points[min(first, summary.size - 1)][None]
+    centers[: len(given)] = given
+    distances = zeros(len(given), block.shape[1])
+    squared_distances(block, centers[: len(given)], distances)
+    rolls = np.sort(random.random((count, 2 + int(math.log(count)))), axis=1)
+    spread_centers(block, weights, rolls, len(given), count, distances.min(axis=0), centers)
+    return centers
+
+
+def at_random(summary: Summary, count: int, random: np.random.Generator) -> Array:
+    """The values of pixels drawn at random."""
+    return summary.points[
+        random.choice(summary.size, count, False, summary.weights / summary.total)
+    ]
+
+
+def corners(summary: Summary, count: int, random: np.random.Generator) -> Array:
+    """The corners of the bounding box, each the farthest from those before it."""
+    low, high = summary.points.min(axis=0), summary.points.max(axis=0)
+    # With many features, the narrowest ones go up and down together.
+    axis = np.minimum(np.argsort(np.argsort(low - high, kind="stable")), _MOST_CORNER_AXES - 1)
+    flags = np.array(list(itertools.product([False, True], repeat=axis.max() + 1)))
+    box = np.where(flags[:, axis], high, low).astype(np.float64)
+    chosen, least = [0], np.full(len(box), np.inf)
+    while len(chosen) < count:
+        least = np.minimum(least, ((box - box[chosen[-1]]) ** 2).sum(axis=1))
+        if not least.any():
+            break
+        chosen.append(int(least.argmax()))
+    return plus_plus(summary, count, random, box[chosen])

@@ -1,0 +1,30 @@
+"""The Gaussian mixture."""
+
+from typing import ClassVar, Literal
+
+from napari_clusterseg.methods.method import Method, iterations, tolerance
+from napari_clusterseg.settings import ClusterCount, setting
+
+Covariance = Literal["full", "tied", "diag", "spherical"]
+
+
+class GaussianMixture(Method):
+    """Describe each class by a Gaussian with its own size and shape.
+
+    Pick it when the classes differ in spread, or the bands are correlated.
+    """
+
+    name: ClassVar[str] = "gaussian-mixture"
+    title: ClassVar[str] = "Gaussian mixture"
+    soft: ClassVar[bool] = True
+    criterion: ClassVar[str | None] = "bic"
+
+    n_clusters: ClusterCount = 4
+    covariance: Covariance = setting(
+        "full",
+        "Covariance",
+        "full gives each class its own shape, and tied gives all of them the same. diag leaves "
+        "out correlations, and spherical keeps one variance per class.",
+    )
+    max_iter: int = iterations(300)
+    tol: float = tolerance(2e-4, "the gain in log-likelihood per pixel")

@@ -1,0 +1,100 @@
+"""Kernels for Gaussians: their log densities, posteriors and weighted moments."""
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels.blocks import LANES
+from napari_clusterseg.kernels.jit import helper, kernel
+from napari_clusterseg.kernels.lanes import Lanes, get, larger, put, spread, total, where
+from napari_clusterseg.kernels.powers import exp2, log2
+
+RUN = 16 * LANES
+"""Pixels whose moments are summed in float32 before the sum moves to float64."""
+
+Densities = tuple[Array, Array, Array, Array]
+"""Means; lower-triangular whitening matrices, or `(k, d, 1)` diagonals; the base-2 log density at
+each mean; and a scratch block of one vector."""
+
+
+@helper
+def log_density(block: Array, i: int, densities: Densities, j: int) -> Lanes:
+    """The base-2 log of component `j`'s weighted density at the pixels that start at `i`."""
+    means, whitening, peaks, centered = densities
+    result = spread(peaks[j])
+    for c in range(len(block)):
+        step = get(block, (c, i)) - means[j, c]
+        if whitening.shape[2] == 1:
+            white = step * whitening[j, c, 0]
+        else:
+            put(centered, (c, 0), step)
+            white = step * whitening[j, c, c]
+            for earlier in range(c):
+                white += get(centered, (earlier, 0)) * whitening[j, c, earlier]
+        result -= white * white
+    return result
+
+
+@kernel
+def most_likely(block: Array, size: int, densities: Densities, out: Array) -> None:
+    """Write each pixel's most likely component."""
+    for i in range(0, size, LANES):
+        most, winner = spread(-np.inf), spread(0.0)
+        for j in range(len(densities[0])):
+            score = log_density(block, i, densities, j)
+            winner = where(score > most, j, winner)
+            most = larger(score, most)
+        put(out, i, winner)
+
+
+@kernel
+def posteriors(block: Array, size: int, weights: Array, densities: Densities, out: Array) -> float:
+    """Write the posteriors. Given `weights`, returns the base-2 log-likelihood."""
+    likelihood = 0.0
+    for i in range(0, size, LANES):
+        most, whole = spread(-np.inf), spread(0.0)
+        for j in range(len(out)):
+            score = log_density(block, i, densities, j)
+            put(out, (j, i), score)
+            most = larger(score, most)
+        for j in range(len(out)):
+            share = exp2(get(out, (j, i)) - most)
+            put(out, (j, i), share)
+            whole += share
+        factor = 1.0 / whole
+        for j in range(len(out)):
+            put(out, (j, i), get(out, (j, i)) * factor)
+        if len(weights):
+            likelihood += total((most + log2(whole)) * get(weights, i))
+    return likelihood
+
+
+@kernel
+def add_scatter(
+    block: Array,
+    weights: Array,
+    shares: Array,
+    means: Array,
+    full: bool,
+    scratch: Array,
+    sums: Array,
+) -> None:
+    """Add to the lower triangle of `sums[j]` the weighted products of `(x - means[j], 1)`. Unless
+    `full`, only the diagonal and the last row. `scratch` is `(d + 2, RUN)`."""
+    d = len(block)
+    for begin in range(0, block.shape[1], RUN):
+        size = RUN if begin + RUN < block.shape[1] else block.shape[1] - begin
+        for j in range(len(shares)):
+            for a in range(d + 1):
+                for i in range(0, size, LANES):
+                    step = get(block, (a, begin + i)) - means[j, a] if a < d else spread(1.0)
+                    put(scratch, (a, i), step)
+                    put(
+                        scratch,
+                        (d + 1, i),
+                        step * get(shares, (j, begin + i)) * get(weights, begin + i),
+                    )
+                for b in range(0 if full or a == d else a, a + 1):
+                    moment = spread(0.0)
+                    for i in range(0, size, LANES):
+                        moment += get(scratch, (d + 1, i)) * get(scratch, (b, i))
+                    sums[j, a, b] += total(moment)

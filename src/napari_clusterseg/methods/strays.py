@@ -1,0 +1,31 @@
+"""Reporting the pixels that a method sets aside by design."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_clusterseg.methods.fitting import Fit
+from napari_clusterseg.pixels.summary import Summary
+
+
+def report_dropped(fit: Fit, summary: Summary, dropped: float) -> Fit:
+    """Add the dropped share to the scores, and a note if it hides a distinct class.
+
+    Some of the tails are always dropped, which is no news. Pixels that lie further from their
+    class than the rest of the image is wide, are.
+    """
+    components = fit.iterations[-1].components
+    points, weights = summary.points, summary.weights
+    offsets = points - components.centers.astype(np.float32)[components.winners(summary)]
+    distances = np.linalg.norm(offsets, axis=1)
+    usual = np.quantile(distances, 0.99, weights=weights, method="inverted_cdf")
+    width = np.linalg.norm(np.ptp(components.centers, axis=0)) + 2 * usual
+    stray = float(weights[distances > 3 * width + 1e-6].sum() / summary.total)
+    notes = fit.notes
+    if stray:
+        notes += (
+            f"A share of {100 * stray:.2g}% of the pixels lies far from every class. It was "
+            "dropped from the fit as too small, and joined the nearest class. K-means and the "
+            "Gaussian mixture keep rare classes.",
+        )
+    return replace(fit, scores=fit.scores | {"dropped_share": max(dropped, stray)}, notes=notes)

@@ -1,0 +1,166 @@
+"""Scores for any labels or memberships, whatever made them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from napari_clusterseg.arrays import AnyArray, Array
+from napari_clusterseg.errors import AllExcludedError
+from napari_clusterseg.kernels.blocks import as_block
+from napari_clusterseg.kernels.fuzzy import partition_sums
+from napari_clusterseg.kernels.patches import add_borders
+from napari_clusterseg.pipeline import measure
+from napari_clusterseg.pixels import passes
+from napari_clusterseg.pixels.boxes import Box, Cut, extent
+from napari_clusterseg.pixels.canvas import Canvas
+from napari_clusterseg.pixels.features import Features
+from napari_clusterseg.pixels.image import Image, as_image
+from napari_clusterseg.pixels.patch import Patch
+from napari_clusterseg.pixels.silhouette import MOST_POINTS, Judge
+from napari_clusterseg.pixels.sources import Intake
+from napari_clusterseg.pixels.space import Space
+from napari_clusterseg.pixels.summary import Summary
+from napari_clusterseg.pixels.survey import survey
+from napari_clusterseg.settings import MAX_CLUSTERS
+
+__all__ = ["partition_coefficient", "partition_entropy", "region_contrast", "silhouette"]
+
+_LEAST_POINTS_PER_CLASS = 4
+
+
+def silhouette(
+    image: Image | AnyArray,
+    labels: AnyArray,
+    *,
+    axes: str | None = None,
+    mask: AnyArray | None = None,
+    nodata: float | None = None,
+    spacing: Sequence[float] | None = None,
+    features: Features | None = None,
+    seed: int = 0,
+) -> float:
+    """How much nearer pixels are to their own class than to the next, from -1 to 1.
+
+    Label 0 is left out, and one class gives NaN. Distances are those of `features`, as in
+    `segment`. It is exact on one 8- or 16-bit channel, and otherwise taken on a sample of each
+    class.
+    """
+    described = as_image(image, axes=axes, mask=mask, nodata=nodata, spacing=spacing)
+    labels, count = _checked(described, labels)
+    features = features or Features()
+    intake = Intake.of([described], features)
+    source = intake.source(as_image(described, mask=labels), features)
+    whole = survey([source], seed)
+    space = Space.fit(source.recipe, whole.features, whole.weights)
+    classes, canvas = [], replace(source.canvas, labels=Canvas.of(described, labels).labels)
+    for label in range(1, count + 1):
+        try:
+            own = Summary.of(survey([replace(source, canvas=canvas, only=label)], seed), space)
+        except AllExcludedError:
+            continue
+        share = own.total / whole.weights.sum()
+        size = max(_LEAST_POINTS_PER_CLASS, round(MOST_POINTS * (0.8 * share + 0.2 / count)))
+        exact = space.n_features == 1 or whole.weights.sum() <= MOST_POINTS
+        classes.append(own if exact else own.thin(size, rare=0))
+    columns = ([getattr(own, name) for own in classes] for name in ("features", "weights", "twins"))
+    rows, weights, twins = map(np.concatenate, columns)
+    owners = np.repeat(np.arange(len(classes)), [own.size for own in classes])
+    return Judge(Summary(rows, weights, twins, space))(owners).score
+
+
+def region_contrast(
+    image: Image | AnyArray,
+    labels: AnyArray,
+    *,
+    axes: str | None = None,
+    mask: AnyArray | None = None,
+    nodata: float | None = None,
+    spacing: Sequence[float] | None = None,
+) -> float:
+    """Levine and Nazif's contrast between touching classes, from 0 to 1.
+
+    Two classes with the mean greys a and b have the contrast |a - b| / (a + b). A class's is the
+    mean over its neighbours by shared border, and the score is the mean over classes by area.
+    Grey is the mean of the channels, and must not be negative. Label 0 is left out.
+    """
+    described = as_image(image, axes=axes, mask=mask, nodata=nodata, spacing=spacing)
+    labels, count = _checked(described, labels)
+    canvas = Canvas.of(described, labels)
+    cut = Cut(2**19, (0, *(int(size > 1) for size in canvas.shape[1:])))
+    sums = passes.reduce(canvas, cut, partial(_regions, count), measure.add)[1:]
+    pixels, borders = sums[:, 0], sums[:, 3:]
+    borders = borders + borders.T
+    gray = sums[:, 1] / np.maximum(pixels, 1)
+    if (gray < 0).any():
+        raise ValueError("Region contrast needs values that are not negative. Add an offset first.")
+    if not pixels.any():
+        raise AllExcludedError
+    contrast = np.abs(gray[:, None] - gray) / np.maximum(gray[:, None] + gray, 1e-300)
+    per_class = (contrast * borders).sum(axis=1) / np.maximum(borders.sum(axis=1), 1e-300)
+    return float(np.average(per_class, weights=pixels))
+
+
+def partition_coefficient(memberships: AnyArray) -> float:
+    """The mean over included pixels of the summed squared memberships: 1 if hard, 1/k if even."""
+    return float(_partition(memberships)[0])
+
+
+def partition_entropy(memberships: AnyArray) -> float:
+    """The mean over included pixels of the memberships' entropy: 0 if hard, ln k if even."""
+    return float(_partition(memberships)[1])
+
+
+def _checked(image: Image, labels: AnyArray) -> tuple[AnyArray, int]:
+    """The labels in an unsigned type, and the largest."""
+    labels = labels if hasattr(labels, "dask") else np.asarray(labels)
+    if tuple(labels.shape) != image.label_shape or labels.dtype.kind not in "bui":
+        raise ValueError(f"The labels must be whole numbers of the shape {image.label_shape}.")
+    count = int(labels.max())
+    if count > MAX_CLUSTERS or (labels.dtype.kind == "i" and int(labels.min()) < 0):
+        raise ValueError(f"The labels must be from 0 to {MAX_CLUSTERS}.")
+    return labels.astype(np.min_scalar_type(count), copy=False), count
+
+
+def _regions(count: int, canvas: Canvas, box: Box) -> Array:
+    """Per label: its pixels, their summed grey, and its border with each label that follows it."""
+    outer = (
+        box[0],
+        *(
+            range(s.start, min(s.stop + 1, n))
+            for s, n in zip(box[1:], canvas.shape[1:], strict=True)
+        ),
+    )
+    patch, labels = canvas.patch(outer), canvas.labels_in(outer)
+    if patch.keep is not None:
+        labels = labels * patch.keep.reshape(labels.shape)
+    sums = np.zeros((count + 1, count + 3))
+    inner = tuple(slice(size) for size in extent(box))
+    own = Patch.of(np.asarray(canvas.values(box)), patch.channels)
+    moments = own.moments(labels[inner].ravel(), np.zeros((count + 1, canvas.n_channels)))
+    sums[:, :2] = moments[..., :2].mean(axis=1)
+    borders, faces = np.zeros((count + 1, count + 1)), 1 / np.array(canvas.spacing)
+    for frame in labels:
+        add_borders(frame, np.array(extent(box)[1:]), faces, borders)
+    sums[:, 2:] = borders
+    return sums
+
+
+def _partition(memberships: AnyArray) -> Array:
+    memberships = memberships if hasattr(memberships, "dask") else np.asarray(memberships)
+    if not 2 <= memberships.ndim <= 5:
+        raise ValueError("memberships must have the shape (k, *labels.shape).")
+    planes = memberships[:, None] if memberships.ndim == 2 else memberships
+    canvas = Canvas.of(Image(planes, "C" + "TZYX"[5 - planes.ndim :]))
+    sums = passes.reduce(canvas, Cut(max(1024, 2**18 // len(planes))), _partition_box, measure.add)
+    if not sums[2]:
+        raise ValueError("No pixel has any membership.")
+    scores: Array = sums[:2] / sums[2]
+    return scores
+
+
+def _partition_box(canvas: Canvas, box: Box) -> Array:
+    shares = as_block(np.moveaxis(canvas.values(box), -1, 0).reshape(canvas.n_channels, -1))
+    included = shares.sum(axis=0) > 0
+    return np.array([*partition_sums(shares, included.astype(np.float32)), included.sum()])

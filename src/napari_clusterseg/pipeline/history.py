@@ -1,0 +1,80 @@
+"""The iterations of a fit, each described only when it is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, overload
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.methods.fitting import Iteration
+from napari_clusterseg.pipeline.classes import Classes
+from napari_clusterseg.pipeline.describe import Describer
+
+if TYPE_CHECKING:
+    from napari_clusterseg.pipeline.model import Model
+
+
+class Step:
+    """One iteration of a fit."""
+
+    def __init__(self, history: History, iteration: Iteration) -> None:
+        self._history, self._components = history, iteration.components
+        self.objective: float = iteration.objective
+        """What the method measures its progress by."""
+
+    @cached_property
+    def model(self) -> Model:
+        """The model as it was then. While the classes are the final ones, so are their numbers."""
+        history, components = self._history, self._components
+        same = len(components) == len(history.iterations[-1].components)
+        if same:
+            components = components.select(history.kept)
+        centers, keys = history.describer.describe(components)
+        classes = Classes.numbered(centers, np.ones(len(centers)), keys)
+        if same:
+            classes = replace(history.final.classes, component_centers=centers)
+        return replace(history.final, components=components, classes=classes)
+
+    @property
+    def centers(self) -> Array:
+        """`(k, channels)`, in the image's own units."""
+        return self.model.centers
+
+    @property
+    def positions(self) -> Array | None:
+        """`(k, spatial axes)`: the centres' pixel coordinates, when clustering by position."""
+        positions = self._history.describer.positions(self.model.components)
+        return None if positions is None else positions[np.argsort(self.model.classes.labels)]
+
+    def __repr__(self) -> str:
+        return f"Step(objective={self.objective:.6g})"
+
+
+@dataclass(frozen=True, repr=False)
+class History(Sequence[Step]):
+    """The steps of a fit, first to last."""
+
+    final: Model
+    iterations: list[Iteration]
+    kept: Array
+    """The components of the last iteration that won any pixels."""
+    describer: Describer
+
+    def __len__(self) -> int:
+        return len(self.iterations)
+
+    @overload
+    def __getitem__(self, index: int) -> Step: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Step]: ...
+    def __getitem__(self, index: int | slice) -> Step | list[Step]:
+        if isinstance(index, slice):
+            return [Step(self, iteration) for iteration in self.iterations[index]]
+        return Step(self, self.iterations[index])
+
+    def __repr__(self) -> str:
+        return f"History({len(self)} steps)"

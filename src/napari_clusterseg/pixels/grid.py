@@ -1,0 +1,96 @@
+"""Pixels in their places, for the methods that look at neighbours."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels.blocks import LANES, padded, zeros
+from napari_clusterseg.pixels.memory import require
+from napari_clusterseg.pixels.patch import Patch
+from napari_clusterseg.pixels.space import Space
+
+
+@dataclass
+class Grid:
+    """Tiles laid end to end in one block, with excluded pixels between their rows and planes.
+
+    A neighbour is then a fixed offset away, in 2D and 3D alike, and no kernel tests for an edge.
+    """
+
+    block: Array
+    keep: Array
+    """1 for an included pixel and 0 for any other."""
+    weights: Array
+    """How many pixels each stands for in a fit. It is 0 for those that are only neighbours."""
+    shape: tuple[int, ...]
+    """Tiles, Z, Y and X, without the gaps."""
+    reach: tuple[int, ...]
+    """The window's radius along Z, Y and X."""
+    spacing: tuple[float, ...]
+
+    @classmethod
+    def of(
+        cls, patches: Sequence[Patch], space: Space, spacing: tuple[float, ...], radius: int
+    ) -> Grid:
+        """From patches that each lie in one frame."""
+        shape = (len(patches), *np.max([patch.shape[1:] for patch in patches], axis=0).tolist())
+        reach = tuple(min(radius, size - 1) for size in shape[1:])
+        margin, pitches = _geometry(shape, reach)
+        length = padded(2 * margin + shape[0] * pitches[0])
+        keep = zeros(length)
+        grid = cls(zeros(space.n_features, length), keep, keep, shape, reach, spacing)
+        values, kept = grid.view(grid.block), grid.view(keep)
+        for tile, patch in enumerate(patches):
+            place = (..., tile, *(slice(size) for size in patch.shape[1:]))
+            block = space.block(patch)[:, : patch.size]
+            if patch.keep is not None:
+                block *= patch.keep
+            values[place] = block.reshape(-1, *patch.shape[1:])
+            kept[place] = 1 if patch.keep is None else patch.keep.reshape(patch.shape[1:])
+        return grid
+
+    @property
+    def width(self) -> int:
+        """The length of a row."""
+        return self.shape[-1]
+
+    def planes(self, count: int) -> Array:
+        """Zeroed float32 planes of the block's length."""
+        require(4 * count * len(self.keep), "A tile's memberships", "Ask for fewer classes.")
+        return zeros(count, len(self.keep))
+
+    def view(self, planes: Array) -> Array:
+        """Planes of the block's length, as a view with the grid's shape."""
+        margin, (tile, plane, row) = _geometry(self.shape, self.reach)
+        body = planes[..., margin : margin + self.shape[0] * tile]
+        shaped = body.reshape(*planes.shape[:-1], self.shape[0], tile // plane, plane // row, row)
+        return shaped[(..., *(slice(size) for size in self.shape))]
+
+    def rows(self) -> tuple[Array, Array]:
+        """Where each row with an included pixel starts, and its tile, Z and Y."""
+        margin, pitches = _geometry(self.shape, self.reach)
+        places = np.argwhere(self.view(self.keep).any(axis=-1))
+        return margin + (places * pitches).sum(axis=1), places
+
+    def neighbours(self) -> tuple[Array, Array]:
+        """The offset of each later pixel in the window, and its distance in units of the finest
+        spacing. The earlier pixels mirror them."""
+        steps = np.array(list(itertools.product(*(range(-r, r + 1) for r in self.reach))))
+        steps = steps[len(steps) // 2 + 1 :]
+        _, (_, plane, row) = _geometry(self.shape, self.reach)
+        finest = min((s for s, r in zip(self.spacing, self.reach, strict=True) if r), default=1)
+        distances = np.linalg.norm(steps * self.spacing, axis=1) / finest
+        return (steps * (plane, row, 1)).sum(axis=1), distances
+
+
+def _geometry(shape: tuple[int, ...], reach: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
+    """The margin at each end of the block, and the pitch of tiles, planes and rows."""
+    row = -(-(shape[3] + reach[2]) // LANES) * LANES
+    plane = (shape[2] + reach[1]) * row
+    margin = reach[0] * plane + reach[1] * row + LANES
+    return margin, ((shape[1] + reach[0]) * plane, plane, row)

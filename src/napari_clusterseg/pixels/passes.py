@@ -1,0 +1,204 @@
+"""The ways to visit an image: reduce it, render an array from it, or read a few boxes.
+
+The work is a function of a `Canvas` in memory and a `Box`. An image in memory is visited on the
+thread pool. A lazy one is visited by dask, where each task wraps its chunk as a `Canvas` and runs
+the same work, which must therefore be picklable.
+"""
+
+import functools
+import math
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from napari_clusterseg.arrays import AnyArray, Array
+from napari_clusterseg.kernels import pool
+from napari_clusterseg.pixels import lazy
+from napari_clusterseg.pixels.axes import GRID_AXES
+from napari_clusterseg.pixels.boxes import Box, Cut, Shape, extent, grow, split, within
+from napari_clusterseg.pixels.canvas import Canvas, collapse, expand
+from napari_clusterseg.pixels.memory import require
+from napari_clusterseg.progress import Tick, ignore
+
+Result = TypeVar("Result")
+Work = Callable[[Canvas, Box], Result]
+Merge = Callable[[list[Result]], Result]
+
+_FAN_IN = 16  # How many partial results are merged at a time.
+_LEAST_FUTURES = 16  # Enough separate results for a cluster's progress to move.
+
+
+def reduce(
+    canvas: Canvas, cut: Cut, work: Work[Result], merge: Merge[Result], tick: Tick = ignore
+) -> Result:
+    """Merge the results of `work` on every box."""
+    task = functools.partial(_reduce_box, work, merge)
+    if not canvas.is_lazy:
+        return task(canvas, canvas.held, cut.tile(canvas.shape), tick)
+    import dask
+
+    boxed = _map_chunks(canvas, cut, functools.partial(_boxed, task), object, None)
+    parts, combine = list(boxed.to_delayed().ravel()), functools.partial(_merge_boxed, merge)
+    while len(parts) > _FAN_IN * _LEAST_FUTURES // 4:
+        parts = [dask.delayed(combine)(parts[i : i + 4]) for i in range(0, len(parts), 4)]
+    result: Result = combine(lazy.compute(parts, tick)).item()
+    return result
+
+
+def render(
+    canvas: Canvas,
+    cut: Cut,
+    work: Work[Array],
+    axes: str,
+    dtype: DTypeLike,
+    depth: int = 1,
+    tick: Tick = ignore,
+) -> AnyArray:
+    """An array with the given axes, and `depth` channels, filled box by box. It is lazy if the
+    canvas is. `work` returns the box's values, with five axes."""
+    if canvas.is_lazy:
+        task = functools.partial(_render_chunk, work, dtype, depth)
+        return collapse(_map_chunks(canvas, cut, task, dtype, depth), axes)
+    require_room(canvas.shape, depth * np.dtype(dtype).itemsize)
+    sizes = dict(zip(GRID_AXES, canvas.shape, strict=True))
+    out = np.empty([sizes.get(axis, depth) for axis in axes], dtype)
+    _fill(work, expand(out, axes), canvas, canvas.held, cut.tile(canvas.shape), tick)
+    return out
+
+
+def visit(
+    canvas: Canvas, boxes: Sequence[Box], halo: Shape, work: Work[Result], tick: Tick = ignore
+) -> list[Result]:
+    """The results of `work` on a few boxes. Only the chunks that hold them are read."""
+    if not canvas.is_lazy:
+        return [work(canvas, box) for box in boxes]
+    outers = [grow(box, halo, canvas.shape) for box in boxes]
+    # The copy lets go of the chunk that the box was cut from.
+    crops = [canvas.data[within(outer, canvas.held)].map_blocks(_copy) for outer in outers]
+    if canvas.mask is not None:
+        crops += [canvas.mask[within(outer, canvas.held)].map_blocks(_copy) for outer in outers]
+    arrays = lazy.compute(crops, tick)
+    masks = arrays[len(boxes) :] or [None] * len(boxes)
+    return [
+        work(replace(canvas, data=data, mask=mask, labels=None, held=outer), box)
+        for data, mask, outer, box in zip(arrays, masks, outers, boxes, strict=False)
+    ]
+
+
+def require_room(shape: Shape, bytes_per_pixel: int) -> None:
+    """Refuse a result that the machine can't hold."""
+    remedy = "Pass the image as a dask array, and the result is computed chunk by chunk."
+    require(math.prod(shape) * bytes_per_pixel, "The result", remedy)
+
+
+def _copy(array: Array) -> Array:
+    return array.copy()
+
+
+def _reduce_box(
+    work: Work[Result],
+    merge: Merge[Result],
+    canvas: Canvas,
+    box: Box,
+    tile: Shape,
+    tick: Tick = ignore,
+) -> Result:
+    parts = []
+    for part in pool.each(functools.partial(work, canvas), split(box, tile), tick):
+        parts.append(part)
+        if len(parts) == _FAN_IN:
+            parts = [merge(parts)]
+    return merge(parts)
+
+
+def _fill(
+    work: Work[Array], out: Array, canvas: Canvas, box: Box, tile: Shape, tick: Tick = ignore
+) -> None:
+    def fill_tile(part: Box) -> None:
+        out[within(part, box)] = work(canvas, part)
+
+    for _ in pool.each(fill_tile, split(box, tile), tick):
+        pass
+
+
+def _render_chunk(
+    work: Work[Array], dtype: DTypeLike, depth: int, canvas: Canvas, box: Box, tile: Shape
+) -> Array:
+    out = np.moveaxis(np.empty((depth, *extent(box)), dtype), 0, -1)
+    _fill(work, out, canvas, box, tile)
+    return out
+
+
+def _boxed(task: Callable[..., Any], *arguments: Any) -> Array:
+    return _box(task(*arguments))
+
+
+def _merge_boxed(merge: Merge[Any], parts: list[Array]) -> Array:
+    return _box(merge([part.item() for part in parts]))
+
+
+def _box(value: Any) -> Array:
+    array = np.empty((1,) * 5, object)
+    array[0, 0, 0, 0, 0] = value
+    return array
+
+
+@dataclass(frozen=True)
+class _ChunkTask(Generic[Result]):
+    """Runs `task` on one chunk, as dask hands it over."""
+
+    task: Callable[[Canvas, Box, Shape], Result]
+    empty: Canvas
+    fields: tuple[str, ...]
+    edges: tuple[tuple[int, ...], ...]
+    cut: Cut
+
+    def __call__(self, *arrays: Any, block_id: tuple[int, ...]) -> Result:
+        box = tuple(
+            range(*edges[i : i + 2]) for edges, i in zip(self.edges, block_id, strict=False)
+        )
+        held = grow(box, self.cut.halo, self.empty.shape)
+        canvas = replace(self.empty, held=held, **dict(zip(self.fields, arrays, strict=True)))
+        tile = self.cut.tile(canvas.shape if any(self.cut.halo) else extent(box))
+        with pool.serial():
+            return self.task(canvas, box, tile)
+
+
+def _map_chunks(
+    canvas: Canvas, cut: Cut, task: Callable[..., Array], dtype: DTypeLike, depth: int | None
+) -> AnyArray:
+    """`task` on each chunk with its halo. It gives `depth` channels, or with None one object."""
+    import dask.array as da
+
+    chunks = _aligned_chunks(canvas, cut)
+    fields = tuple(name for name in ("data", "mask", "labels") if getattr(canvas, name) is not None)
+    arrays = [getattr(canvas, name).rechunk((*chunks, -1)) for name in fields]
+    halo = {axis: reach for axis, reach in enumerate(cut.halo) if reach and len(chunks[axis]) > 1}
+    if halo:
+        arrays = [da.overlap.overlap(a, halo, "none", allow_rechunk=False) for a in arrays]
+    edges = tuple(tuple(np.cumsum((0, *sizes)).tolist()) for sizes in chunks)
+    return da.map_blocks(
+        _ChunkTask(task, canvas.emptied(), fields, edges, cut),
+        *arrays,
+        name=f"clusterseg-{uuid.uuid4().hex}",
+        chunks=(1,) * 5 if depth is None else (*chunks, (depth,)),
+        meta=np.empty((0,) * 5, dtype),
+    )
+
+
+def _aligned_chunks(canvas: Canvas, cut: Cut) -> tuple[tuple[int, ...], ...]:
+    """The image's chunks or, with a halo, the nearest ones made of whole tiles. The tiles are
+    then the same as in memory, and so are the labels."""
+    chunks: tuple[tuple[int, ...], ...] = canvas.data.chunks[:-1]
+    if not any(cut.halo):
+        return chunks
+    aligned = []
+    for sizes, edge, reach in zip(chunks, cut.tile(canvas.shape), cut.halo, strict=True):
+        step, size = max(1, max(sizes) // edge) * edge, sum(sizes)
+        starts = range(0, max(1, size - reach), step)  # No chunk is thinner than the halo.
+        aligned.append(tuple(np.diff([*starts, size]).tolist()))
+    return tuple(aligned)

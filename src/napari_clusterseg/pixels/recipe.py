@@ -1,0 +1,190 @@
+"""Computing the features of a box, before they are scaled."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.pixels.axes import SPATIAL_AXES
+from napari_clusterseg.pixels.blur import Blur, blur_halo
+from napari_clusterseg.pixels.boxes import NO_HALO, Box, Cut, Shape, extent, grow, within
+from napari_clusterseg.pixels.canvas import Canvas
+from napari_clusterseg.pixels.color import to_gray, to_lab
+from napari_clusterseg.pixels.features import Features
+from napari_clusterseg.pixels.patch import Patch
+from napari_clusterseg.pixels.texture import TEXTURE_FEATURES, texture_halo, texture_planes
+
+ROUNDING = 1e-14
+"""Differences this small, relative to the values, are the noise of float64 arithmetic."""
+
+_PLAIN_VALUES = 2**21  # Per box. Plain values are read in place, so boxes can be large.
+_DERIVED_VALUES = 2**18
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`Features`, made definite for one image.
+
+    The features are the values, then the texture planes, then the coordinates.
+    """
+
+    features: Features
+    channels: tuple[int, ...]
+    is_color: bool
+    spatial_axes: str
+    white: float = 1.0
+    """The value of white, for CIELAB."""
+    levels: Array | None = None
+    """`(frames or 1, 2, values)`: the mean and the deviation that normalising removes."""
+
+    @property
+    def n_values(self) -> int:
+        """How many of the features are channel values."""
+        if self.features.position == 1:
+            return 0
+        return 1 if self.features.color_space == "gray" else len(self.channels)
+
+    @property
+    def n_textures(self) -> int:
+        """How many of the features are textures."""
+        return TEXTURE_FEATURES if self.features.texture and self.n_values else 0
+
+    @property
+    def n_coordinates(self) -> int:
+        """How many of the features are coordinates."""
+        return len(self.spatial_axes) if self.features.position else 0
+
+    @property
+    def n_features(self) -> int:
+        """How many features there are, before any principal components are taken."""
+        return self.n_values + self.n_textures + self.n_coordinates
+
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether equal values always give equal features."""
+        f = self.features
+        return not (f.position or f.smoothing or f.flatten or f.texture or f.normalize != "none")
+
+    @property
+    def keeps_units(self) -> bool:
+        """Whether the leading features are the channels in use, in the image's own units."""
+        f = self.features
+        return (
+            self.n_values == len(self.channels)
+            and f.color_space != "lab"
+            and f.transform == f.normalize == "none"
+            and f.scaling != "unit-length"
+            and not f.flatten
+        )
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the features are simply the channels in use."""
+        return self.is_pointwise and self.keeps_units
+
+    def halo(self, canvas: Canvas) -> Shape:
+        """How far beyond a box `read` reads."""
+        f, geometry = self.features, (canvas.spacing, canvas.shape)
+        if self.is_pointwise or not self.n_values:
+            return NO_HALO
+        last = blur_halo(f.smoothing, *geometry)
+        if f.texture:
+            last = tuple(map(max, last, texture_halo(f.texture, *geometry)))
+        return tuple(map(sum, zip(blur_halo(f.flatten, *geometry), last, strict=True)))
+
+    def cut(self, canvas: Canvas) -> Cut:
+        """Boxes that bound the memory of a pass over the features."""
+        if self.is_plain:
+            return Cut(max(1024, min(_PLAIN_VALUES // canvas.data.shape[-1], 2**19)))
+        halo = self.halo(canvas)
+        pixels = _DERIVED_VALUES // max(self.n_features, len(self.channels))
+        return Cut(max(1024, pixels * (4 if any(halo) else 1)), halo)
+
+    def read(self, canvas: Canvas, box: Box) -> Patch:
+        """The features of a box."""
+        if self.is_plain:
+            return canvas.patch(box, self.channels)
+        outer = grow(box, self.halo(canvas), canvas.shape)
+        source, inner = canvas.patch(outer, self.channels), within(box, outer)
+        keep = np.ones(source.size, bool) if source.keep is None else source.keep
+        keep = keep.reshape(source.shape)
+        planes = np.empty((self.n_features, *extent(box)))
+        if self.n_values:
+            values = self._convert(source.planes()).reshape(-1, *source.shape)
+            for target, plane in zip(
+                planes, self._filter(values, canvas, outer, keep), strict=False
+            ):
+                target[...] = plane[inner]
+            self._unit_length(planes[: self.n_values])
+        for target, axis in zip(
+            planes[::-1], self.spatial_axes[::-1][: self.n_coordinates], strict=False
+        ):
+            index = SPATIAL_AXES.index(axis)
+            span = (np.array(box[index + 1]) + canvas.origin[index]) * canvas.spacing[index]
+            target[...] = span.reshape(-1, *[1] * (2 - index))
+        kept = None if source.keep is None else keep[inner].ravel()
+        return Patch.of(np.moveaxis(planes, 0, -1), keep=kept)
+
+    def of_values(self, rows: Array) -> Array:
+        """The features of a pointwise recipe, for rows that hold the channels in use."""
+        if self.is_plain:
+            return rows
+        return self._unit_length(self._convert(np.array(rows.T, np.float64, order="C"))).T
+
+    def _convert(self, planes: Array) -> Array:
+        f = self.features
+        if f.color_space == "gray" and len(planes) > 1:
+            planes = to_gray(planes, self.is_color and self.channels == (0, 1, 2))
+        elif f.color_space == "lab":
+            planes = to_lab(planes, self.white)
+        if f.transform != "none":
+            planes /= f.cofactor
+        if f.transform == "log":
+            size = np.abs(planes)
+            np.copysign(np.log1p(size, out=size), planes, out=planes)
+        elif f.transform == "asinh":
+            np.arcsinh(planes, out=planes)
+        return planes
+
+    def _filter(self, values: Array, canvas: Canvas, box: Box, keep: Array) -> list[Array]:
+        f = self.features
+        if f.flatten:
+            background = Blur(f.flatten, canvas.spacing, box, keep)
+            for plane in values:
+                _flatten(plane, background(plane), f.flatten_mode)
+        if self.levels is not None:
+            frames = (
+                self.levels if len(self.levels) == 1 else self.levels[box[0].start : box[0].stop]
+            )
+            mean, deviation = frames.transpose(1, 2, 0)[..., None, None, None]
+            values -= mean
+            values /= deviation
+        smooth = Blur(f.smoothing, canvas.spacing, box, keep)
+        planes = [smooth(plane) if f.smoothing else plane for plane in values]
+        if f.texture:
+            gray = to_gray(values, is_color=False)[0]
+            planes += texture_planes(gray, f.texture, canvas.spacing, box, keep)
+        return planes
+
+    def _unit_length(self, planes: Array) -> Array:
+        if self.features.scaling == "unit-length":
+            length = np.zeros(planes.shape[1:])
+            for plane in planes:
+                length += plane * plane
+            planes *= np.divide(1, np.sqrt(length), out=length, where=length > 0)
+        return planes
+
+
+def _flatten(plane: Array, background: Array, mode: str) -> None:
+    if mode == "subtract":
+        plane -= background
+        plane[np.abs(plane) <= ROUNDING * np.abs(background)] = 0
+        return
+    if (background < 0).any():
+        raise ValueError(
+            "Flattening can't divide by an illumination that is negative. "
+            'Set flatten_mode="subtract".'
+        )
+    np.divide(plane, background, out=plane, where=background > 0)

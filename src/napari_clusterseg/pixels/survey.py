@@ -1,0 +1,206 @@
+"""One pass over the images that gives the weighted pixels that stand for them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.errors import AllExcludedError
+from napari_clusterseg.pixels import passes, tally
+from napari_clusterseg.pixels.boxes import Box, Shape, extent
+from napari_clusterseg.pixels.canvas import Canvas
+from napari_clusterseg.pixels.patch import Patch
+from napari_clusterseg.pixels.recipe import Recipe
+from napari_clusterseg.pixels.sample import HALF, Sample, Sampler
+from napari_clusterseg.pixels.space import Space, mean_and_variance
+from napari_clusterseg.pixels.tally import Tally
+from napari_clusterseg.progress import Progress, stage
+
+_WINDOWS = 16
+_WINDOW_EDGE = 24
+_MOST_PILOT_IMAGES = 8
+_NO_CAP = 1e30
+_STAGE = "Reading pixels"
+
+
+@dataclass(frozen=True)
+class Source:
+    """An image, and how its features are computed."""
+
+    canvas: Canvas
+    recipe: Recipe
+    order: tuple[int, ...]
+    """Its channels in the order of the first image's."""
+    only: int | None = None
+    """Survey just the pixels with this label. The others still serve as their neighbours."""
+
+    def narrowed(self, patch: Patch, canvas: Canvas, box: Box) -> Patch:
+        """The patch of a box, with only the pixels that are surveyed kept."""
+        if self.only is None:
+            return patch
+        own = canvas.labels_in(box).ravel() == self.only
+        return replace(patch, keep=own if patch.keep is None else patch.keep & own)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Rows that stand for the included pixels: all the distinct ones, or a sample."""
+
+    features: Array
+    weights: Array
+    """They sum to the number of included pixels."""
+    is_exact: bool
+    values: Array | None
+    """The same rows with every channel of the image, where those are known."""
+    index: Array | None = None
+    """Where a sample's pixels are, counted through all the images in turn."""
+
+
+def survey(
+    sources: Sequence[Source], seed: int, progress: Progress | None = None, exact: bool = True
+) -> Survey:
+    """The distinct values if there are few and `exact` allows it, and a sample otherwise."""
+    canvas, recipe, order = sources[0].canvas, sources[0].recipe, sources[0].order
+    count = len(recipe.channels)
+    exact = exact and recipe.is_pointwise
+    surely_exact = exact and (
+        sum(source.canvas.size for source in sources) <= tally.limit(count)
+        or (
+            all(s.canvas.data.dtype == canvas.data.dtype for s in sources)
+            and tally.has_levels(canvas.data.dtype, count)
+        )
+    )
+    sampler = None if surely_exact else _sampler(sources, seed, progress)
+    found = _Visitor(sampler, exact).run(sources, progress)
+    if found.tally is not None:
+        rows = found.tally.rows
+        values = rows[:, np.argsort(recipe.channels)] if count == len(order) else None
+        result = Survey(recipe.of_values(rows), found.tally.counts.astype(np.float64), True, values)
+        return _sorted(result, np.arange(len(rows)))
+    assert sampler is not None
+    assert found.sample is not None
+    sample, weights = found.sample, sampler.weigh(found.sample)
+    values = sample.values if sample.values.shape[1] else sample.features
+    weights *= found.count / weights.sum()
+    drawn = np.flatnonzero(weights)
+    by_index = drawn[np.argsort(sample.index[drawn])]
+    return _sorted(Survey(sample.features, weights, False, values, sample.index), by_index)
+
+
+def glance(canvas: Canvas, recipe: Recipe, count: int = _WINDOWS) -> tuple[Array, float]:
+    """The features of the included pixels in a few windows, and the share that they are of all
+    the pixels there."""
+    windows = _windows(canvas.shape, count)
+    patches = passes.visit(canvas, windows, recipe.halo(canvas), recipe.read)
+    rows = np.concatenate(
+        [p.rows(np.arange(p.size) if p.keep is None else np.flatnonzero(p.keep)) for p in patches]
+    )
+    return rows, len(rows) / sum(math.prod(extent(window)) for window in windows)
+
+
+class _Found(NamedTuple):
+    count: int
+    tally: Tally | None
+    sample: Sample | None
+
+
+@dataclass
+class _Visitor:
+    sampler: Sampler | None
+    tallies: bool
+    """Cleared by the first box with too many values, which spares the others from counting."""
+    start: int = field(default=0, init=False)
+
+    def run(self, sources: Sequence[Source], progress: Progress | None) -> _Found:
+        found: list[_Found] = []
+        for number, source in enumerate(sources):
+            canvas, tick = source.canvas, stage(progress, _STAGE, number, len(sources))
+            work = partial(self._visit, replace(source, canvas=canvas.emptied()))
+            part = passes.reduce(canvas, source.recipe.cut(canvas), work, _merge, tick)
+            found = [_merge([*found, part])]
+            self.start += canvas.size
+        if not found[0].count:
+            raise AllExcludedError
+        return found[0]
+
+    def _visit(self, source: Source, canvas: Canvas, box: Box) -> _Found:
+        recipe, order = source.recipe, source.order
+        counted = sample = patch = None
+        if self.tallies:
+            patch = source.narrowed(canvas.patch(box, recipe.channels), canvas, box)
+            counted = Tally.of(patch)
+            if counted is None:
+                self.tallies = False
+        if self.sampler is not None:
+            if patch is None or not recipe.is_plain:
+                patch = source.narrowed(recipe.read(canvas, box), canvas, box)
+            others = None if recipe.is_plain and recipe.channels == order else np.array(order)
+            sample = self.sampler.draw(canvas, box, patch, self.start, others)
+        assert patch is not None
+        count = patch.size if patch.keep is None else int(np.count_nonzero(patch.keep))
+        return _Found(count, counted, sample)
+
+
+def _merge(parts: list[_Found]) -> _Found:
+    if len(parts) == 1:
+        return parts[0]
+    tallies = [part.tally for part in parts if part.tally is not None]
+    samples = [part.sample for part in parts if part.sample is not None]
+    return _Found(
+        sum(part.count for part in parts),
+        Tally.merge(tallies) if len(tallies) == len(parts) else None,
+        Sample.merge(samples) if samples else None,
+    )
+
+
+def _sampler(sources: Sequence[Source], seed: int, progress: Progress | None) -> Sampler:
+    """A sampler centred on a glance at the images, which saves a pass to find their mean."""
+    recipe = sources[0].recipe
+    salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+    some = sources[:: math.ceil(len(sources) / _MOST_PILOT_IMAGES)]
+    glances = [glance(source.canvas, source.recipe) for source in some]
+    rows, share = np.concatenate([rows for rows, _ in glances]), min(share for _, share in glances)
+    # The share is rough, and its square errs on the side of a cap that is too high.
+    pixels = sum(source.canvas.size for source in sources) * share**2
+    if share < 1 / 8 or sources[0].only is not None:  # The windows saw too little.
+        anywhere = Space(np.zeros(recipe.n_features), np.zeros(recipe.n_features))
+        found = _Visitor(Sampler(anywhere, salt, _NO_CAP, 0.0), False).run(sources, progress)
+        assert found.sample is not None
+        rows, pixels = found.sample.features[np.argsort(found.sample.index)], found.count
+    weights = np.ones(len(rows))
+    space = Space.fit(recipe, rows, weights, reduce=False)
+    spread = float((mean_and_variance(rows, weights)[1] * space.gain**2).sum())
+    # A feature that looked constant may hide a rare class, so it must still count.
+    fallback = space.gain.max() or 1 / (np.abs(space.offset).max() or 1)
+    reference = replace(space, gain=np.where(space.gain > 0, space.gain, fallback))
+    near_cap = 1.1 * HALF / pixels
+    return Sampler(reference, salt, near_cap, 1.5 * near_cap / spread if spread else _NO_CAP)
+
+
+def _windows(shape: Shape, count: int) -> list[Box]:
+    """Small windows spread evenly by a Kronecker sequence, the first of them in the middle."""
+    height = min(shape[2], _WINDOW_EDGE)
+    size = (1, 1, height, min(shape[3], _WINDOW_EDGE**2 // height))
+    places = (0.5 + np.arange(count)[:, None] * np.sqrt([7, 3, 2, 13])) % 1
+    corners = (places * (np.subtract(shape, size) + 1)).astype(np.int64).tolist()
+    return [tuple(range(c, c + s) for c, s in zip(corner, size, strict=True)) for corner in corners]
+
+
+def _sorted(found: Survey, rows: Array) -> Survey:
+    """These rows, ordered by their features alone, roughly from dark to bright."""
+    features = found.features
+    mix = np.sqrt(np.arange(features.shape[1]) + np.pi)
+    key = np.einsum("ij,j->i", features, mix)[rows]
+    rows = rows[np.argsort(key, kind="stable")]
+    ordered = features.take(rows, axis=0)
+    values = found.values
+    if values is not None:
+        values = ordered if values is features else values.take(rows, axis=0)
+    index = None if found.index is None else found.index[rows]
+    return Survey(ordered, found.weights[rows], found.is_exact, values, index)

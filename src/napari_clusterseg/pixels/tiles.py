@@ -1,0 +1,104 @@
+"""The tiles on which a neighbourhood method is fitted: a whole image, or a weighted choice."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.pixels import passes
+from napari_clusterseg.pixels.boxes import Box, Shape, grow, split, within
+from napari_clusterseg.pixels.grid import Grid
+from napari_clusterseg.pixels.space import Space
+from napari_clusterseg.pixels.summary import evenly
+from napari_clusterseg.pixels.survey import Source, survey
+from napari_clusterseg.progress import Progress
+
+_PIXELS = 2**19
+_MOST_VALUES = 2**24  # Many features leave room for fewer pixels.
+_GROUPS = 4  # Grids are swept side by side. Their number is fixed, so that sums don't vary.
+_CONTEXT = 2  # Pixels around a tile that serve only as neighbours.
+
+
+class _Tile(NamedTuple):
+    box: Box
+    pixels: float | None
+    """How many pixels it stands for, or None if just its own."""
+
+
+def representative_grids(
+    sources: Sequence[Source], space: Space, radius: int, seed: int, progress: Progress | None
+) -> list[Grid]:
+    """Grids whose weighted pixels stand for the images, rare classes included."""
+    budget = min(_PIXELS, _MOST_VALUES // len(space.offset))
+    if sum(source.canvas.size for source in sources) <= budget:
+        chosen = [
+            [_Tile(box, None) for box in split(s.canvas.held, (1, *s.canvas.shape[1:]))]
+            for s in sources
+        ]
+    else:
+        chosen = _choose(sources, space, budget, seed, progress)
+    grids = []
+    for source, tiles in zip(sources, chosen, strict=True):
+        canvas, recipe = source.canvas, source.recipe
+        boxes = [grow(tile.box, (0, *[_CONTEXT] * 3), canvas.shape) for tile in tiles]
+        patches = passes.visit(canvas, boxes, recipe.halo(canvas), recipe.read)
+        groups = min(len(tiles), math.ceil(_GROUPS / len(sources)))
+        for group in (slice(first, None, groups) for first in range(groups)):
+            grid = Grid.of(patches[group], space, canvas.spacing, radius)
+            grid.weights = _weights(grid, tiles[group], boxes[group])
+            grids.append(grid)
+    return grids
+
+
+def _weights(grid: Grid, tiles: list[_Tile], boxes: list[Box]) -> Array:
+    weights: Array = grid.planes(1)[0]
+    for tile, box, weight, keep in zip(
+        tiles, boxes, grid.view(weights), grid.view(grid.keep), strict=True
+    ):
+        inner = within(tile.box, box)[1:]
+        weight[inner] = keep[inner] * (
+            1 if tile.pixels is None else tile.pixels / keep[inner].sum()
+        )
+    return weights
+
+
+def _choose(
+    sources: Sequence[Source], space: Space, budget: int, seed: int, progress: Progress | None
+) -> list[list[_Tile]]:
+    """Choose among the cells that the sample falls in, half by pixels and half by variance."""
+    sample = survey(sources, seed, progress, exact=False)
+    assert sample.index is not None
+    starts = np.cumsum([0, *(source.canvas.size for source in sources)])
+    shapes = np.array([source.canvas.shape for source in sources])
+    sizes = np.array([_cell(source.canvas.shape) for source in sources])
+    image = np.searchsorted(starts, sample.index, side="right") - 1
+    rest, cells = sample.index - starts[image], np.empty((len(image), 4), np.int64)
+    for axis in reversed(range(4)):
+        rest, place = np.divmod(rest, shapes[image, axis])
+        cells[:, axis] = place - place % sizes[image, axis]
+    corners = starts[image] + (cells * _strides(shapes)[image]).sum(axis=1)
+    _, first, member = np.unique(corners, return_index=True, return_inverse=True)
+    pixels = np.bincount(member, sample.weights)
+    far = np.bincount(member, sample.weights * (space.forward(sample.features) ** 2).sum(axis=1))
+    count = max(_GROUPS, budget // int(sizes.prod(axis=1).max()))
+    picks, chances = evenly(pixels / pixels.sum() + far / (far.sum() or 1), count)
+    chosen: list[list[_Tile]] = [[] for _ in sources]
+    for pick, chance in zip(picks, chances, strict=True):
+        number, corner = image[first[pick]], cells[first[pick]]
+        stop = np.minimum(corner + sizes[number], shapes[number])
+        box = tuple(range(*ends) for ends in zip(corner.tolist(), stop.tolist(), strict=True))
+        chosen[number].append(_Tile(box, pixels[pick] / chance))
+    return chosen
+
+
+def _cell(shape: Shape) -> Shape:
+    """With its context and a gap, a cell's row fills whole vectors."""
+    edges = (1, 16, 16, 26) if shape[1] > 1 else (1, 1, 58, 58)
+    return tuple(map(min, edges, shape))
+
+
+def _strides(shapes: Array) -> Array:
+    strides: Array = np.cumprod(shapes[:, ::-1], axis=1)[:, ::-1] // shapes
+    return strides
