@@ -19,13 +19,19 @@ _MAX_CHUNK_BYTES = 128 * 2**20
 _GROWTH_COST = {"X": 1, "Y": 1, "Z": 32, "T": 2**40}
 
 
+def size_in_bytes(image: Image) -> int:
+    """How much memory the image's pixels take once they are read."""
+    return int(math.prod(image.data.shape) * image.data.dtype.itemsize)
+
+
 def is_large(image: Image) -> bool:
     """Whether the image is better left on disk."""
-    return bool(math.prod(image.data.shape) * image.data.dtype.itemsize > LARGE_BYTES)
+    return size_in_bytes(image) > LARGE_BYTES
 
 
-def load(image: Image, lazy: bool) -> Image:
+def load(image: Image, lazy: bool | None = None) -> Image:
     """The image with NumPy or dask arrays in place of its windowed ones."""
+    lazy = is_large(image) if lazy is None else lazy
     chunks = _chunk_sizes(image) if lazy else None
     data = _array(image.data, image.axes, chunks)
     mask = None if image.mask is None else _array(image.mask, image.mask_axes, chunks) != 0

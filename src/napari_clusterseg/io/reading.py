@@ -29,15 +29,20 @@ def read(
     Raises:
         ValueError: A file is missing, damaged or no image, or its axes are unknown.
     """
+    return load(describe(path, axes), lazy)
+
+
+def describe(path: PathLike | Iterable[PathLike], axes: str | None = None) -> Image:
+    """What `read` would open, with arrays that only `load` can turn into pixels."""
     paths = [path] if isinstance(path, str | os.PathLike) else list(path)
     if not paths:
         raise ValueError("There are no files to read: the list is empty.")
-    images = [next(_describe(each, axes)) for each in paths]
-    if len(images) > 1:
-        from napari_clusterseg.io.bands import stack
+    images = [next(_describe_levels(each, axes)) for each in paths]
+    if len(images) == 1:
+        return images[0]
+    from napari_clusterseg.io.bands import stack
 
-        images = [stack(images)]
-    return load(images[0], is_large(images[0]) if lazy is None else lazy)
+    return stack(images)
 
 
 def read_levels(
@@ -47,11 +52,11 @@ def read_levels(
 
     The arguments are those of `read`. The levels are all lazy, or none is.
     """
-    levels = list(_describe(path, axes))
+    levels = list(_describe_levels(path, axes))
     return [load(level, is_large(levels[0]) if lazy is None else lazy) for level in levels]
 
 
-def _describe(given: PathLike, axes: str | None) -> Iterator[Image]:
+def _describe_levels(given: PathLike, axes: str | None) -> Iterator[Image]:
     path = Path(given).expanduser().absolute()
     with naming(path):
         for level in _levels(path):

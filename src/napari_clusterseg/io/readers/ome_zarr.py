@@ -23,7 +23,7 @@ def levels(path: Path) -> Iterator[Stored]:
         return
     import ngff_zarr
 
-    multiscales = ngff_zarr.from_ngff_zarr(str(path))
+    multiscales: Any = ngff_zarr.from_ngff_zarr(str(path))
     # A bioformats2raw container keeps its one image in the group "0".
     group: Any = root if "multiscales" in _attributes(root) else root["0"]
     # ngff-zarr leaves out the scale that all levels share, and channels with no display range.

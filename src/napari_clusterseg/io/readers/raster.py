@@ -25,7 +25,7 @@ from napari_clusterseg.pixels.georeference import Georeference
 _FILTERS = threading.Lock()
 
 
-def open_dataset(path: Path, mode: str = "r", **options: Any) -> Any:
+def open_dataset(path: Path, mode: str = "r", /, **options: Any) -> Any:
     """`rasterio.open`, without its warning that a raster has no place on a map."""
     with _FILTERS, warnings.catch_warnings():
         warnings.simplefilter("ignore", NotGeoreferencedWarning)

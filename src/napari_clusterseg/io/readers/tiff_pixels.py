@@ -79,7 +79,7 @@ def checked_files(tiff: TiffFile, indices: list[int]) -> list[Path]:
     fell_back = tiff.series[0].kind == "generic" and (tiff.is_imagej or tiff.is_shaped)
     if fell_back or (tiff.series[0].kind in ("generic", "uniform", "shaped") and _cut(tiff)):
         raise ValueError("it is truncated or damaged: some of its planes are missing")
-    files = {}
+    files: dict[str, None] = {}
     for series in (tiff.series[index] for index in indices):
         if (offset := _plain_offset(series)) is not None:
             ends = [(tiff, offset + math.prod(series.shape) * series.dtype.itemsize)]
@@ -96,7 +96,7 @@ def checked_files(tiff: TiffFile, indices: list[int]) -> list[Path]:
 
 def _plain_offset(series: Any) -> int | None:
     """Where the pixels start, if they lie in this file as they would in memory."""
-    return None if series.is_multifile else series.dataoffset  # type: ignore[no-any-return]
+    return None if series.is_multifile else series.dataoffset
 
 
 def _end(page: Any) -> int:

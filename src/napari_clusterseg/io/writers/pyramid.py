@@ -44,6 +44,7 @@ def store(folder: Path, array: AnyArray, tick: Tick, names: list[str] | None = N
     on to the next level, so that the graph is a tree and little is in memory at any time.
     """
     import zarr
+    from zarr.codecs import BloscCodec
 
     lazy = not isinstance(array, np.ndarray)
     block = [_block_size(size) for size in array.chunksize[-2:]] if lazy else [_MAX_TILE] * 2
@@ -53,7 +54,7 @@ def store(folder: Path, array: AnyArray, tick: Tick, names: list[str] | None = N
             shape=shape,
             dtype=array.dtype,
             chunks=(*[1] * (array.ndim - 2), *map(min, map(_tile_size, block), shape[-2:])),
-            compressors=zarr.codecs.BloscCodec(cname="lz4", clevel=5, shuffle="bitshuffle"),
+            compressors=BloscCodec(cname="lz4", clevel=5, shuffle="bitshuffle"),
             fill_value=0,
             dimension_names=names,
         )
@@ -74,8 +75,9 @@ def store(folder: Path, array: AnyArray, tick: Tick, names: list[str] | None = N
 
 
 def _stream(array: AnyArray, levels: list[Any], block: list[int], tick: Tick) -> None:
-    import dask
     import dask.array as da
+    from dask.base import tokenize
+    from dask.delayed import delayed
 
     receipts = []
     for level in levels:
@@ -84,14 +86,14 @@ def _stream(array: AnyArray, levels: list[Any], block: list[int], tick: Tick) ->
         array = da.map_blocks(
             _Saver(level),
             array,
-            name=f"save-{dask.base.tokenize(str(level.store_path))}",
+            name=f"save-{tokenize(str(level.store_path))}",
             chunks=(*array.chunks[:-2], *halves),
             meta=np.empty((0,) * array.ndim, array.dtype),
         )
         receipts.append(array.to_delayed(optimize_graph=False).ravel())
     # A cluster reports progress per result, so blocks of the finest level are asked for as well.
     finest = receipts[0][:: -(-len(receipts[0]) // 200)]
-    compute([dask.delayed(len)(each) for each in (*finest, *receipts[-1])], tick)
+    compute([delayed(len)(each) for each in (*finest, *receipts[-1])], tick)
 
 
 class _Saver:

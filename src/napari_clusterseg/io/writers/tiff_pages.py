@@ -35,7 +35,7 @@ class Pages:
         # Classic TIFF ends at 4 GB, and noise doesn't shrink.
         self.needs_bigtiff = math.prod(array.shape) * array.dtype.itemsize > 2**31
         self._rgb = rgb
-        self._tick = lambda fraction: tick(share + (1 - share) * fraction)
+        self._tick: Tick = lambda fraction: tick(share + (1 - share) * fraction)
         self._done, self._total = 0, sum(math.prod(level.shape) for level in self.levels)
 
     def write(self, tiff: TiffWriter, index: int, **options: Any) -> None:
