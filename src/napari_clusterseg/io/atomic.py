@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -47,16 +47,23 @@ def replacing(
 def refuse_inputs(path: PathLike, inputs: Iterable[PathLike]) -> None:
     """Raise a ValueError if writing `path` would change one of `inputs`."""
     target = Path(path).resolve()
-    for source in (Path(each).resolve() for each in inputs):
-        if _within(target, source) or _within(source, target):
+    itself, around = _identities([target]), _identities([target, *target.parents])
+    is_folder = target.is_dir()
+    for source in map(Path, inputs):
+        holders = _identities(source.resolve().parents) if is_folder else set()
+        if _identities([source]) & around or holders & itself:
             raise ValueError(f"Saving to {path} would change the input {source}. Save elsewhere.")
 
 
-def _within(inner: Path, outer: Path) -> bool:
+def _identities(paths: Iterable[Path]) -> set[object]:
     # Comparing files, not names, sees through links and file systems that ignore case.
-    return outer.exists() and any(
-        each.exists() and each.samefile(outer) for each in (inner, *inner.parents)
-    )
+    found: set[object] = set()
+    for path in paths:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            state = path.stat()
+            # Some network drives number no files.
+            found.add((state.st_dev, state.st_ino) if state.st_ino else path.resolve())
+    return found
 
 
 def _move(new: Path, path: Path) -> None:

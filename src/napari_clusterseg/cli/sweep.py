@@ -1,0 +1,66 @@
+"""The `sweep` command."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from napari_clusterseg.cli.cluster import connected
+from napari_clusterseg.cli.jobs import find
+from napari_clusterseg.cli.opening import Opener
+from napari_clusterseg.cli.report import reporting
+from napari_clusterseg.io.atomic import refuse_inputs
+from napari_clusterseg.io.tables import write_csv
+from napari_clusterseg.methods import Method
+from napari_clusterseg.pipeline.k_sweep import sweep
+from napari_clusterseg.pixels.features import Features
+
+_CHART_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def run(method: Method, features: Features, options: Mapping[str, Any]) -> None:
+    """Print the table of a sweep, and save what was asked for."""
+    jobs = find(options["images"], recursive=options["recursive"], bands=options["bands"])
+    targets: list[Path] = [options[name] for name in ("chart", "table", "model") if options[name]]
+    _check(targets, options)
+    with reporting(options["quiet"]) as report, connected(options["scheduler"]):
+        opener = Opener.from_options(options)
+        images = list(opener.together(jobs, lambda job, e: report.failed(job.shown, e)).values())
+        if not images:
+            raise click.exceptions.Exit(1)
+        sources = [path for image in images for path in image.sources]
+        for target in targets:
+            refuse_inputs(target, sources + [options["mask"]] * bool(options["mask"]))
+        with report.working_on(jobs[0].shown if len(jobs) == 1 else "Sweep") as progress:
+            choice = sweep(
+                images,
+                method,
+                options["ks"],
+                features=features,
+                seed=options["seed"],
+                stability=options["stability"],
+                progress=progress,
+            )
+    click.echo(choice.table.to_string(index=False, float_format="{:.4g}".format))
+    click.echo(f"\nBest k by silhouette: {choice.best_k}")
+    if options["table"]:
+        write_csv(options["table"], choice.table)
+    if options["model"]:
+        choice.model(choice.best_k).save(options["model"])
+    if options["chart"]:
+        from napari_clusterseg.cli.chart import save_chart
+
+        save_chart(options["chart"], choice, method)
+    if report.failures:
+        raise click.exceptions.Exit(1)
+
+
+def _check(targets: list[Path], options: Mapping[str, Any]) -> None:
+    if options["chart"] and options["chart"].suffix.lower() not in _CHART_SUFFIXES:
+        raise ValueError(f"--chart must end in {', '.join(_CHART_SUFFIXES)}.")
+    if len({target.resolve() for target in targets}) < len(targets):
+        raise ValueError("--chart, --table and --model need a file each.")
+    for target in targets:
+        if target.exists() and not options["overwrite"]:
+            raise ValueError(f"{target} exists already. Add --overwrite to replace it.")

@@ -1,0 +1,151 @@
+import errno
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+
+import napari_clusterseg as cs
+from napari_clusterseg.cli.journal import FILE_NAME
+
+
+def contents(folder="out"):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+@pytest.fixture
+def stopped(run, scans, monkeypatch):
+    """Run a command that meets `fault` when it comes to save c."""
+    save = cs.Segmentation.save
+
+    def stopped(line, fault=KeyboardInterrupt, code=130):
+        def failing(self, path, *more, **options):
+            if path.name >= "c":
+                raise fault
+            save(self, path, *more, **options)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(cs.Segmentation, "save", failing)
+            return run(f"{line} --jobs 1", code=code)
+
+    return stopped
+
+
+def test_results_are_replaced_only_on_request(run, scans):
+    run("kmeans scans -k 2 -o out")
+    before = contents()
+    assert "--overwrite" in run("kmeans scans -k 3 -o out", code=1).stderr
+    assert "--resume" in run("kmeans scans -k 2 -o out", code=1).stderr
+    assert contents() == before
+    run("kmeans scans -k 3 -o out --overwrite")
+    assert len(pd.read_csv("out/classes.csv")) == 12
+
+
+@pytest.mark.parametrize("name", ["b_labels.ome.tif", "classes.csv"])
+def test_resuming_replaces_no_file_from_elsewhere(run, scans, name):
+    Path("out").mkdir()
+    Path("out", name).write_text("mine")
+    assert name in run("kmeans scans -o out --resume", code=1).stderr
+    assert contents() == {name: b"mine"}
+
+
+@pytest.mark.parametrize("pool", ["", "--pool"])
+def test_a_resumed_batch_equals_an_unbroken_one(run, stopped, pool):
+    assert "--resume" in stopped(f"kmeans scans {pool} -o out").stderr
+    assert pd.read_csv("out/classes.csv")["file"].nunique() == 2
+    finished = Path("out/a_labels.ome.tif").stat()
+    assert "Keeping 2 finished of 4" in run(f"kmeans scans {pool} -o out --resume").stderr
+    assert Path("out/a_labels.ome.tif").stat().st_mtime_ns == finished.st_mtime_ns
+    run(f"kmeans scans {pool} -o whole")
+    assert contents().keys() == contents("whole").keys()
+    assert contents()["classes.csv"] == contents("whole")["classes.csv"]
+
+
+def test_a_full_disk_stops_the_batch(run, stopped):
+    result = stopped("kmeans scans -q -o out", OSError(errno.ENOSPC, "No space left"), code=1)
+    assert result.stderr.count("No space left") == 1
+    assert "Keeping 2" in run("kmeans scans -o out --resume").stderr
+
+
+@pytest.mark.parametrize(
+    "change", ["-k 3", "--seed 1", "--smoothing 1", "--majority 3", "--pool", "--nodata 0"]
+)
+def test_resuming_with_other_settings_is_refused(run, stopped, change):
+    stopped("kmeans scans -o out")
+    before = contents()
+    assert "other settings" in run(f"kmeans scans -o out --resume {change}", code=1).stderr
+    assert contents() == before
+
+
+def test_an_interrupted_overwrite_keeps_no_old_result(run, stopped):
+    run("kmeans scans -k 2 -o out")
+    stopped("kmeans scans -k 3 -o out --overwrite")
+    run("kmeans scans -k 3 -o out --resume")
+    assert [tifffile.imread(path).max() for path in Path("out").glob("*.tif")] == [3] * 4
+
+
+def test_changed_lost_and_new_images_are_done_on_resuming(run, scans):
+    run("kmeans scans -k 2 -o out")
+    tifffile.imwrite("scans/a.tif", np.eye(7, dtype=np.uint8))
+    Path("out/b_labels.ome.tif").unlink()
+    Path("out/classes.csv").unlink()
+    Path("more").mkdir()
+    shutil.copy("scans/c.tif", "more/c.tif")
+    with Path("out", FILE_NAME).open("a") as journal:
+        journal.write('{"stamp": [1, ')
+    assert "Keeping 2 finished of 5" in run("kmeans scans more -k 2 -o out --resume").stderr
+    assert {"b_labels.ome.tif", "c_labels.ome.tif", "more_c_labels.ome.tif"} <= contents().keys()
+    pixels = pd.read_csv("out/classes.csv").groupby("file", sort=False)["pixels"].sum()
+    assert pixels.tolist() == [49, 1920, 1920, 1920, 1920]
+
+
+def test_a_changed_model_is_not_mixed_in(run, stopped):
+    stopped("kmeans scans --pool -o out")
+    stopped("apply out/model.json scans -o applied")
+    cs.load_model("out/model.json").merge([1, 2]).save("out/model.json")
+    assert "has changed" in run("kmeans scans --pool -o out --resume", code=1).stderr
+    assert "(model)" in run("apply out/model.json scans -o applied --resume", code=1).stderr
+
+
+def test_results_beside_their_inputs(run, scans):
+    run("kmeans scans -o scans")
+    before = contents("scans")
+    run("kmeans scans/a.tif -o scans --overwrite")
+    assert "Keeping 1 finished of 4" in run("kmeans scans -o scans --resume --overwrite").stderr
+    run("kmeans scans -o scans --overwrite")
+    assert contents("scans").keys() - {"model.json"} == before.keys()
+    result = run("kmeans -o scans --overwrite", *scans.glob("*.tif"), code=1)
+    assert "would change the input" in result.stderr
+
+
+def test_no_results_inside_a_zarr_input(run, scans):
+    run("kmeans scans/a.tif --format ome.zarr -o out")
+    result = run("kmeans out/a_labels.ome.zarr -o out/a_labels.ome.zarr/more", code=1)
+    assert "would change the input" in result.stderr
+    assert not Path("out/a_labels.ome.zarr/more").exists()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+def test_a_real_signal(run, scans, name):
+    for i in range(60):
+        shutil.copy("scans/a.tif", f"scans/e{i}.tif")
+    command = [sys.executable, "-m", "napari_clusterseg.cli", "kmeans", "scans", "-o", "out"]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A test run in the background passes on a SIGINT that is ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert process.stderr.readline().startswith("[")
+        process.send_signal(getattr(signal, name))
+        assert "Traceback" not in process.stderr.read()
+    assert all(tifffile.imread(path).all() for path in Path("out").glob("*.tif"))
+    run("kmeans scans -o out --resume")
+    assert pd.read_csv("out/classes.csv")["pixels"].sum() == 64 * 1920
