@@ -14,6 +14,9 @@ from napari_clusterseg.kernels.distances import assign_largest, assign_nearest
 from napari_clusterseg.pixels.grid import Grid
 from napari_clusterseg.pixels.summary import Summary
 
+NO_WEIGHTS = np.empty(0, np.float32)
+"""Tells a kernel that its objective is not needed."""
+
 
 @dataclass(frozen=True, eq=False)
 class Components:
@@ -47,7 +50,7 @@ class Components:
 
     def check(self, n_features: int) -> None:
         """Raise a `ValueError` unless the parameters fit together."""
-        sizes = {"d": n_features}
+        sizes = {"d": n_features, "2": 2, "3": 3}
         for name in (field.name for field in fields(self) if field.name in self.shapes):
             shape, axes = getattr(self, name).shape, self.shapes[name]
             if len(shape) != len(axes) or any(

@@ -90,9 +90,7 @@ def _labelled(study: Study, model: Model) -> tuple[Judge, Array]:
         rows = np.flatnonzero(weights)
         points, size = np.concatenate([grid.block.T for grid in grids]), len(grids[0].block)
         rows = rows[np.argsort(points[rows].sum(axis=1), kind="stable")]
-        pixels = Summary(
-            points[rows], weights[rows], np.ones(len(rows)), Space(np.zeros(size), np.ones(size))
-        )
+        pixels = Summary(points[rows], weights[rows], np.ones(len(rows)), Space.identity(size))
         judge = Judge.of(pixels)
         return judge, rows if judge.points.rows is None else rows[judge.points.rows]
 

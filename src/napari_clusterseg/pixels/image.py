@@ -34,6 +34,7 @@ class Image:
         channel_names: One name per channel, alpha aside. Models match channels by these.
         georeference: Where the pixels lie on the ground.
         sources: The files that it was read from, which results refuse to overwrite.
+        translation: Where the first pixel lies along each spatial axis, in `unit`.
         origin: Where a crop starts in the whole image, in pixels along each spatial axis.
     """
 
@@ -46,6 +47,7 @@ class Image:
     channel_names: Sequence[str] | None = None
     georeference: Georeference | None = None
     sources: tuple[Path, ...] = ()
+    translation: Sequence[float] | None = None
     origin: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
@@ -120,6 +122,7 @@ class Image:
             data=cut(self.data, self.axes),
             mask=None if self.mask is None else cut(self.mask, self.mask_axes),
             georeference=None,
+            translation=None,
             origin=tuple(np.add(starts, self.origin or 0).tolist()),
         )
 

@@ -50,10 +50,15 @@ class Space:
         spread = float((variance * gain**2)[:content].sum())
         if reduce and f.n_components and f.n_components < content:
             scaled = (rows[:, :content] - mean[:content]) * gain[:content]
-            matrix, spread = _principal_axes(scaled, weights, f.n_components, recipe.n_coordinates)
+            matrix, spread = principal_axes(scaled, weights, f.n_components, recipe.n_coordinates)
         if 0 < f.position < 1 and spread:
             gain[content:] *= np.sqrt(f.position / (1 - f.position) * spread / recipe.n_coordinates)
         return cls(mean, gain, matrix, unit)
+
+    @classmethod
+    def identity(cls, n_features: int) -> Space:
+        """The space of points that are already scaled."""
+        return cls(np.zeros(n_features), np.ones(n_features))
 
     @property
     def n_features(self) -> int:
@@ -128,9 +133,11 @@ def mean_and_variance(rows: Array, weights: Array) -> tuple[Array, Array]:
     return mean, variance
 
 
-def _principal_axes(scaled: Array, weights: Array, count: int, extra: int) -> tuple[Array, float]:
+def principal_axes(
+    scaled: Array, weights: Array, count: int, extra: int = 0
+) -> tuple[Array, float]:
     """The projection on `count` components, which lets `extra` more features through, and the
-    variance that the components keep."""
+    variance that the components keep. It overwrites `scaled`, whose mean must be 0."""
     scaled *= np.sqrt(weights / weights.sum())[:, None]
     variances, vectors = np.linalg.eigh(scaled.T @ scaled)
     axes = vectors[:, ::-1][:, :count].T

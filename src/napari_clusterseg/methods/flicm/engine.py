@@ -9,7 +9,7 @@ from pydantic import Field
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels import pool
 from napari_clusterseg.kernels.blocks import LANES, zeros
-from napari_clusterseg.methods.components import FieldComponents, single
+from napari_clusterseg.methods.components import NO_WEIGHTS, FieldComponents, single
 from napari_clusterseg.methods.fitting import (
     Fit,
     Iteration,
@@ -24,8 +24,6 @@ from napari_clusterseg.methods.fuzzy import Fuzziness, FuzzyCMeans
 from napari_clusterseg.methods.fuzzy import engine as fuzzy
 from napari_clusterseg.pixels.grid import Grid
 from napari_clusterseg.pixels.summary import Summary
-
-_NO_WEIGHTS = np.empty(0, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +72,7 @@ class Sweeper:
         self.sweep(start.centers)  # With no coupling, this gives the fuzzy c-means memberships.
         self._couplings = single(couplings)
 
-    def sweep(self, centers: Array, weights: Array = _NO_WEIGHTS) -> tuple[float, float]:
+    def sweep(self, centers: Array, weights: Array = NO_WEIGHTS) -> tuple[float, float]:
         """Update the memberships. Returns the largest change and, given weights, the objective."""
         grid, settings = self.grid, self._settings
         return sweep(

@@ -11,7 +11,7 @@ from napari_clusterseg.kernels.fuzzy import costs_to_shares
 from napari_clusterseg.kernels.jit import kernel
 from napari_clusterseg.kernels.lanes import get, put, total
 from napari_clusterseg.kernels.powers import power
-from napari_clusterseg.methods.components import SoftComponents, single
+from napari_clusterseg.methods.components import NO_WEIGHTS, SoftComponents, single
 from napari_clusterseg.methods.fitting import (
     Fit,
     Iteration,
@@ -24,8 +24,6 @@ from napari_clusterseg.methods.fuzzy import Fuzziness, FuzzyCMeans
 from napari_clusterseg.methods.kmeans.engine import best_centers
 from napari_clusterseg.pixels.summary import Summary
 
-_NO_WEIGHTS = np.empty(0, np.float32)
-
 
 @dataclass(frozen=True, eq=False)
 class FuzzyCenters(SoftComponents):
@@ -36,7 +34,7 @@ class FuzzyCenters(SoftComponents):
     def share(self, block: Array, size: int, out: Array) -> None:
         self.update(block, size, out)
 
-    def update(self, block: Array, size: int, out: Array, weights: Array = _NO_WEIGHTS) -> float:
+    def update(self, block: Array, size: int, out: Array, weights: Array = NO_WEIGHTS) -> float:
         """Write the memberships, and return their objective if there are `weights`."""
         costs = zeros(len(self), LANES)
         return _memberships(block, size, weights, single(self.centers), self.fuzziness, costs, out)

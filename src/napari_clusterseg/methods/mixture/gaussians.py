@@ -12,12 +12,12 @@ import numpy as np
 from napari_clusterseg.arrays import Array, Numbers
 from napari_clusterseg.kernels.blocks import LANES, zeros
 from napari_clusterseg.kernels.powers import LOG2_E
-from napari_clusterseg.methods.components import SoftComponents, single
+from napari_clusterseg.methods.components import NO_WEIGHTS, SoftComponents, single
 from napari_clusterseg.methods.mixture import Covariance, kernels
 from napari_clusterseg.pixels.summary import Summary
 
 _LEAST_VARIANCE = 1e-6  # Of data whose variance is 1.
-_NO_WEIGHTS = np.empty(0, np.float32)
+NO_ENDS = np.empty((0, 2), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +31,13 @@ class Gaussians(SoftComponents):
     shapes: ClassVar[dict[str, str]] = {"centers": "kd", "weights": "k", "covariances": "kde"}
 
     @classmethod
-    def from_scatter(cls, sums: Array, pivots: Array, kind: Covariance, floor: Array) -> Gaussians:
-        """The likeliest Gaussians whose variance in no direction is below `floor`."""
+    def from_scatter(
+        cls, sums: Array, pivots: Array, kind: Covariance, floor: Array, pooling: float = 0.0
+    ) -> Gaussians:
+        """The likeliest Gaussians whose variance in no direction is below `floor`.
+
+        A full covariance takes the share `pooling` from the mean of them all.
+        """
         mass = np.maximum(sums[:, -1, -1], 1e-30)
         shift = sums[:, -1, :-1] / mass[:, None]
         lower = sums[:, :-1, :-1] / mass[:, None, None]
@@ -42,22 +47,22 @@ class Gaussians(SoftComponents):
                 variances[:], floor = variances.mean(axis=1, keepdims=True), floor.mean()
             return cls(pivots + shift, mass / mass.sum(), np.maximum(variances, floor)[..., None])
         covariances = lower + np.tril(lower, -1).mT - shift[:, :, None] * shift[:, None]
-        if kind == "tied":
-            covariances = np.average(covariances, axis=0, weights=mass)[None]
+        pooled = np.einsum("k,kij->ij", mass / mass.sum(), covariances)[None]
+        covariances = pooled if kind == "tied" else covariances + pooling * (pooled - covariances)
         scale = np.sqrt(floor[:, None] * floor)
         values, vectors = np.linalg.eigh(covariances / scale)
         covariances = (vectors * np.maximum(values, 1)[:, None]) @ vectors.mT * scale
         return cls(pivots + shift, mass / mass.sum(), np.broadcast_to(covariances, lower.shape))
 
-    def densities(self) -> kernels.Densities:
+    def densities(self, ends: Array = NO_ENDS) -> kernels.Densities:
         """The parameters as kernels take them, with scratch for one thread."""
-        return (*self._factors, zeros(self.centers.shape[1], LANES))
+        return (*self._factors, ends, zeros(self.centers.shape[1], LANES))
 
     def assign(self, block: Array, size: int, out: Array) -> None:
         kernels.most_likely(block, size, self.densities(), out)
 
     def share(self, block: Array, size: int, out: Array) -> None:
-        kernels.posteriors(block, size, _NO_WEIGHTS, self.densities(), out)
+        kernels.posteriors(block, size, NO_WEIGHTS, self.densities(), out)
 
     def check(self, n_features: int) -> None:
         super().check(n_features)
@@ -78,11 +83,20 @@ class Gaussians(SoftComponents):
         return single(self.centers), single(whitening * math.sqrt(LOG2_E / 2)), single(peaks)
 
 
-def scatter(block: Array, weights: Array, shares: Array, pivots: Array, kind: Covariance) -> Array:
+def scatter(
+    block: Array,
+    weights: Array,
+    shares: Array,
+    pivots: Array,
+    kind: Covariance,
+    ends: Array = NO_ENDS,
+) -> Array:
     """The sums that `Gaussians.from_scatter` takes. `pivots` are float32, and near the means."""
     size = len(block) + 1
     sums, scratch = np.zeros((len(shares), size, size)), zeros(size + 1, kernels.RUN)
-    kernels.add_scatter(block, weights, shares, pivots, kind in ("full", "tied"), scratch, sums)
+    kernels.add_scatter(
+        block, weights, shares, pivots, ends, kind in ("full", "tied"), scratch, sums
+    )
     return sums
 
 

@@ -11,18 +11,28 @@ from napari_clusterseg.kernels.powers import exp2, log2
 RUN = 16 * LANES
 """Pixels whose moments are summed in float32 before the sum moves to float64."""
 
-Densities = tuple[Array, Array, Array, Array]
+Densities = tuple[Array, Array, Array, Array, Array]
 """Means; lower-triangular whitening matrices, or `(k, d, 1)` diagonals; the base-2 log density at
-each mean; and a scratch block of one vector."""
+each mean; the ends; and a scratch block of one vector."""
+
+
+@helper
+def offset(block: Array, c: int, i: int, mean: float, ends: Array) -> Lanes:
+    """Feature `c` minus a mean. If there are `ends`, a value at or beyond them was clipped, says
+    nothing about where it lay, and counts as the mean."""
+    x = get(block, (c, i))
+    if len(ends):
+        return where(x > ends[c, 0], where(x < ends[c, 1], x - mean, 0.0), 0.0)
+    return x - mean
 
 
 @helper
 def log_density(block: Array, i: int, densities: Densities, j: int) -> Lanes:
     """The base-2 log of component `j`'s weighted density at the pixels that start at `i`."""
-    means, whitening, peaks, centered = densities
+    means, whitening, peaks, ends, centered = densities
     result = spread(peaks[j])
     for c in range(len(block)):
-        step = get(block, (c, i)) - means[j, c]
+        step = offset(block, c, i, means[j, c], ends)
         if whitening.shape[2] == 1:
             white = step * whitening[j, c, 0]
         else:
@@ -74,6 +84,7 @@ def add_scatter(
     weights: Array,
     shares: Array,
     means: Array,
+    ends: Array,
     full: bool,
     scratch: Array,
     sums: Array,
@@ -86,7 +97,7 @@ def add_scatter(
         for j in range(len(shares)):
             for a in range(d + 1):
                 for i in range(0, size, LANES):
-                    step = get(block, (a, begin + i)) - means[j, a] if a < d else spread(1.0)
+                    step = offset(block, a, begin + i, means[j, a], ends) if a < d else spread(1.0)
                     put(scratch, (a, i), step)
                     put(
                         scratch,

@@ -1,0 +1,59 @@
+"""Fitting the Markov field: a mixture with a Potts prior, solved by mean field."""
+
+import numpy as np
+
+from napari_clusterseg.methods.fitting import Fit, Run, field_fit
+from napari_clusterseg.methods.markov import MarkovField, starts
+from napari_clusterseg.methods.markov.classes import MarkovClasses
+from napari_clusterseg.methods.markov.descent import Descent
+from napari_clusterseg.methods.markov.scene import Scene
+from napari_clusterseg.methods.strays import report_dropped
+from napari_clusterseg.pixels.summary import Summary
+
+COMPONENTS = MarkovClasses
+
+_TRIAL_ITERATIONS = 6
+_NOISE = 3.0  # Standard errors.
+_NOTHING = 1e-6  # Of data whose variance is 1.
+_DEFAULT_BONUS = 0.5
+
+# The pull of all of a pixel's neighbours together, in nats, by how far neighbours within a class
+# are correlated. Flat classes under noise take a strong one. In a real scene, classes vary and
+# mix, and a strong one would erase true detail. A voxel's many neighbours erase it sooner.
+_CORRELATIONS = (0.03, 0.12)
+_PULLS = {False: (5.5, 5.5), True: (6.5, 3.5)}
+
+
+def fit(method: MarkovField, summary: Summary, run: Run) -> Fit:
+    """Fit the field from each start for a few iterations, and go on with the best.
+
+    Likelihoods can't rank the starts, because a class spent on the shape of the noise raises them.
+    What can is the structure that is left within the classes. A start that leaves only noise is
+    right. Real scenes always leave more, and there the mixture is best unless it is far behind.
+
+    The objective is the pseudo-likelihood per pixel: how well its neighbours predict its value.
+    """
+    count, grids = min(method.n_clusters, summary.size), run.grids(1)
+    narrow, wide = (Scene.of(summary, grids, count, widen) for widen in (False, True))
+    pulls = np.multiply(_PULLS[all(grids[0].reach)], method.smoothness)
+    trials = []
+    for begin, scene, handicap in (
+        (starts.by_extremes, wide, 1.0),
+        (starts.by_blurring, wide, 1.0),
+        (starts.by_mixture, narrow, _DEFAULT_BONUS),
+        (starts.by_values, wide, 1.0),
+    ):
+        if (start := begin(scene, run)) is None:
+            continue
+        descent = Descent(scene, start, float(pulls.mean()))
+        descent.advance(min(_TRIAL_ITERATIONS, method.max_iter - 1) or 1, run)
+        left = descent.leftover()
+        trials.append((left.covariance * handicap, descent, left))
+        if left.covariance <= _NOISE * left.error + _NOTHING:
+            trials = trials[-1:]
+            break
+        trials = [min(trials, key=lambda trial: trial[0])]
+    _, best, left = trials[0]
+    best.pull = float(np.interp(left.covariance / (left.variance or 1), _CORRELATIONS, pulls))
+    best.advance(method.max_iter - len(best.iterations), run)
+    return report_dropped(field_fit(best.iterations, best.converged, best.settled()), summary, 0.0)

@@ -1,0 +1,136 @@
+"""What each class looks like, and how that is learnt from memberships.
+
+A class is a Student's t distribution, whose heavy tails stop mixed pixels from claiming classes of
+their own. Its covariance is partly pooled with the others', which stops one class from spreading
+over everything that is left. Two more terms take up noise that is not Gaussian: a chance of being
+clipped at either end, in one feature or in all at once, and a uniform density of outliers.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.methods.components import single
+from napari_clusterseg.methods.markov import kernels
+from napari_clusterseg.methods.mixture.gaussians import NO_ENDS, Gaussians, scatter, variance_floor
+from napari_clusterseg.pixels.summary import Summary
+
+OPEN_END = 1e30
+"""An end at which nothing is clipped."""
+
+_POOLING = 0.6
+_LEAST_CHANCE = 1e-6
+_MOST_OUTLIERS = 0.5
+_PILE = 0.002  # The least share of the pixels at an end that counts as clipping.
+
+
+@dataclass(frozen=True)
+class Looks:
+    """The densities of the classes."""
+
+    bodies: Gaussians
+    """The t distributions' means and scale matrices, weighted by the chance of being no outlier."""
+    ends: Array
+    """`(d, 2)`: a feature at or beyond these was clipped."""
+    clipping: Array
+    poles: Array
+    outliers: float
+    """These three are as in `kernels.Looks`."""
+
+    def packed(self) -> kernels.Looks:
+        """As kernels take them."""
+        return (
+            self.bodies.densities(self.active_ends),
+            single(self.clipping),
+            single(self.poles),
+            self.outliers,
+        )
+
+    @property
+    def active_ends(self) -> Array:
+        """As kernels take the ends: none at all, if nothing is clipped."""
+        return single(self.ends) if (np.abs(self.ends) < OPEN_END).any() else NO_ENDS
+
+    def weigh(self, block: Array, size: int, out: Array) -> None:
+        """Write each class's base-2 log-likelihood for `size` pixels."""
+        kernels.weigh_evidence(block, size, self.packed(), out)
+
+    def gather(self, block: Array, weights: Array, shares: Array, scratch: Array) -> Array:
+        """The sums from which `Learner.improve` learns. Those of several blocks add up."""
+        count, d = self.bodies.centers.shape
+        counts = np.zeros((count, 4 + 2 * d))
+        kernels.weigh_members(block, weights, shares, self.packed(), scratch, counts)
+        sums = scatter(
+            block, weights, scratch, single(self.bodies.centers), "full", self.active_ends
+        )
+        return np.hstack([counts, sums.reshape(count, -1)])
+
+
+class Learner:
+    """Learns `Looks` for the pixels of one summary."""
+
+    def __init__(self, summary: Summary, count: int, clips: bool) -> None:
+        self._floor = variance_floor(summary, count)
+        extent = np.ptp(summary.points, axis=0).astype(np.float64)
+        self._log_volume = float(np.log2(np.maximum(extent, 1e-2)).sum())
+        self._ends = (
+            find_ends(summary) if clips else np.tile([-OPEN_END, OPEN_END], (len(extent), 1))
+        )
+
+    def vague(self, centers: Array) -> Looks:
+        """Classes so wide that the first `improve` takes its memberships at face value."""
+        count, d = centers.shape
+        bodies = Gaussians(centers, np.ones(count), np.tile(np.eye(d), (count, 1, 1)))
+        return Looks(
+            bodies,
+            self._ends,
+            np.zeros((count, d, 3)),
+            np.zeros((count, 3)),
+            math.log2(1e-3) - self._log_volume,
+        )
+
+    def improve(self, looks: Looks, gathered: Array, keep_clipping: bool = False) -> Looks:
+        """One step of EM."""
+        before = looks.bodies
+        count, d = before.centers.shape
+        kinds, inliers = gathered[:, :3], gathered[:, 3]
+        mass = kinds[:, 2] + 1e-9
+        clipped = gathered[:, 4 : 4 + 2 * d].reshape(count, d, 2) / mass[:, None, None]
+        chances = np.dstack([clipped, 1 - clipped.sum(axis=2)])
+        sums = gathered[:, 4 + 2 * d :].reshape(count, d + 1, d + 1).copy()
+        # A clipped value stood at the mean, so the sums are scaled up to those of the others.
+        seen = np.maximum(chances[..., 2], 0.25)
+        sums[:, d, :d] /= seen
+        sums[:, :d, :d] /= np.sqrt(seen[:, :, None] * seen[:, None])
+        bodies = Gaussians.from_scatter(sums, single(before.centers), "full", self._floor, _POOLING)
+        share = min(max(1 - inliers.sum() / mass.sum(), _LEAST_CHANCE), _MOST_OUTLIERS)
+        clipping = np.log2(np.maximum(chances, _LEAST_CHANCE))
+        poles = np.log2(
+            np.maximum(kinds / (kinds.sum(axis=1, keepdims=True) + 1e-9), _LEAST_CHANCE)
+        )
+        # The body's density still counts a clipped feature, at its peak. This takes that out.
+        clipping[..., :2] += (
+            np.log2(2 * np.pi * np.einsum("kii->ki", bodies.covariances))[..., None] / 2
+        )
+        return Looks(
+            Gaussians(bodies.centers, np.full(count, 1 - share), bodies.covariances),
+            self._ends,
+            looks.clipping if keep_clipping else clipping,
+            looks.poles if keep_clipping else poles,
+            math.log2(share) - self._log_volume,
+        )
+
+
+def find_ends(summary: Summary) -> Array:
+    """Just inside each feature's extremes where pixels pile up there, and open otherwise."""
+    ends = np.tile([-OPEN_END, OPEN_END], (summary.space.n_features, 1))
+    for end, values, step in zip(ends, summary.points.T, summary.steps, strict=True):
+        for side, (extreme, inward) in enumerate(((values.min(), 1), (values.max(), -1))):
+            there = values == extreme
+            if step and summary.weights[there].sum() > max(_PILE * summary.total, 8):
+                end[side] = extreme + inward * step / 4
+    return ends
