@@ -3,11 +3,13 @@
     python benchmarks/batch.py [--images 100] [--repeats 3] [--kinds rgb grey bands]
 
 Both sides start a new process, fit k-means to each image, label every pixel, and save the labels
-as a compressed TIFF. The command also measures the classes and saves the models. The plain script
-is scikit-learn at its best for this job: one start on 65,536 sampled pixels, then `predict`.
+as a TIFF with the same compression. The command also measures the classes and saves the models.
+The plain script fits one start on 65,536 sampled pixels, then predicts. Run it on an idle machine:
+scikit-learn's threads lose more than the command's when they have to share cores.
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
@@ -39,7 +41,8 @@ for path in sorted(source.iterdir()):
     sample = pixels[np.random.default_rng(0).integers(len(pixels), size=65536)]
     labels = KMeans({K}, n_init=1, random_state=0).fit(sample).predict(pixels)
     labels = (labels + 1).astype(np.uint8).reshape(image.shape[:2])
-    tifffile.imwrite(output / f"{{path.stem}}_labels.tif", labels, compression="zlib")
+    target = output / f"{{path.stem}}_labels.tif"
+    tifffile.imwrite(target, labels, compression="zlib", compressionargs=dict(level=1))
 """
 
 
@@ -62,8 +65,12 @@ def make_images(folder: Path, kind: str, count: int) -> None:
 def seconds(command: list[object], output: Path) -> float:
     """The wall time of one run into a fresh folder."""
     shutil.rmtree(output, ignore_errors=True)
+    # Both sides import from compiled bytecode, as they do after `pip install`.
+    bytecode = {"PYTHONPYCACHEPREFIX": str(output.parent / "pyc"), "PYTHONDONTWRITEBYTECODE": ""}
     start = time.perf_counter()
-    subprocess.run([sys.executable, *map(str, command), output], check=True)
+    subprocess.run(
+        [sys.executable, *map(str, command), output], check=True, env=os.environ | bytecode
+    )
     return time.perf_counter() - start
 
 
@@ -96,7 +103,8 @@ def main() -> None:
             # The plain script doesn't standardise bands, so neither does the command.
             ours = ["-m", "napari_clusterseg.cli", "kmeans", source, "-k", K, "--scaling", "none"]
             ours += ["--quiet", "--output"]
-            seconds(ours, our_out)  # Fills numba's cache, as a user's first run does.
+            # The first run of each fills the caches of Python and numba.
+            seconds(plain, plain_out), seconds(ours, our_out)
             runs = [
                 (seconds(plain, plain_out), seconds(ours, our_out)) for _ in range(args.repeats)
             ]

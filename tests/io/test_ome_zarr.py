@@ -5,7 +5,7 @@ import zarr
 from numpy.testing import assert_array_equal
 
 from napari_clusterseg.errors import AxesError
-from napari_clusterseg.io import label_suffix, read, read_levels
+from napari_clusterseg.io import label_suffix, read, read_levels, write_labels
 
 
 def save(path, data, dims, version="0.4", **description):
@@ -37,6 +37,15 @@ def test_a_shared_scale_and_channel_labels(tmp_path, noise):
     zarr.consolidate_metadata(path)
     image = read(path)
     assert (image.spacing, image.channel_names) == ((20, 30), ("DAPI", "GFP"))
+
+
+def test_labels_lie_on_a_translated_source(tmp_path, noise):
+    place = {"scale": {"y": 2.0, "x": 3.0}, "translation": {"y": 100.0, "x": -7.0}}
+    image = read(save(tmp_path / "a.zarr", noise(2, 64, 96), "cyx", **place))
+    assert image.translation == (100, -7)
+    write_labels(tmp_path / "b.zarr", image.data[0] % 2, image, names=["a"], colors=["#ffffff"])
+    (saved,) = ngff_zarr.from_ngff_zarr(str(tmp_path / "b.zarr"), validate=True).images
+    assert {"scale": saved.scale, "translation": saved.translation} == place
 
 
 def test_a_bioformats2raw_container(tmp_path, noise):

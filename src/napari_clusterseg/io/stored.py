@@ -61,6 +61,7 @@ class Stored:
             image,
             spacing=spacing,
             unit=unit,
+            translation=self.calibration.translation(image.spatial_axes),
             channel_names=[str(name) for name in self.names] if named else None,
             mask=self._mask(letters, image.label_axes),
         )

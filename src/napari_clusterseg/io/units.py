@@ -37,19 +37,25 @@ def symbol(unit: str | None) -> str | None:
 
 @dataclass(frozen=True)
 class Calibration:
-    """The pixel size and its unit along each axis for which a file gives one."""
+    """The pixel size and its unit by axis, and in that unit the place of the first pixel."""
 
     steps: Mapping[str, tuple[float, str | None]] = field(default_factory=dict)
+    starts: Mapping[str, float] = field(default_factory=dict)
 
     def along(self, axes: str) -> tuple[tuple[float, ...] | None, str | None]:
         """`spacing` in the unit of X, and that unit; or two Nones if an axis has no size."""
         if not all(axis in self.steps and self.steps[axis][0] > 0 for axis in axes):
             return None, None
         unit = symbol(self.steps["X"][1])
-        spacing = tuple(self.steps[axis][0] * self.factor(axis) for axis in axes)
+        spacing = tuple(self.steps[axis][0] * self._factor(axis) for axis in axes)
         return (None, None) if unit is None and set(spacing) == {1} else (spacing, unit)
 
-    def factor(self, axis: str) -> float:
+    def translation(self, axes: str) -> tuple[float, ...] | None:
+        """Where the first pixel lies, in the unit of X, or None if that is the origin."""
+        starts = tuple(self.starts[a] * self._factor(a) if a in self.starts else 0.0 for a in axes)
+        return starts if any(starts) else None
+
+    def _factor(self, axis: str) -> float:
         """What turns lengths along `axis` into the unit of X."""
         own, common = (symbol(self.steps[each][1]) for each in (axis, "X"))
         return METRES[own] / METRES[common] if own in METRES and common in METRES else 1.0

@@ -26,19 +26,22 @@ def levels(path: Path) -> Iterator[Stored]:
     multiscales: Any = ngff_zarr.from_ngff_zarr(str(path))
     # A bioformats2raw container keeps its one image in the group "0".
     group: Any = root if "multiscales" in _attributes(root) else root["0"]
-    # ngff-zarr leaves out the scale that all levels share, and channels with no display range.
+    # ngff-zarr drops the transform that all levels share, and channels with no display range.
     attributes = _attributes(group)
     shared = attributes["multiscales"][0].get("coordinateTransformations") or []
-    common = next((each["scale"] for each in shared if each["type"] == "scale"), None)
+    common = {key: value for transform in shared for key, value in transform.items()}
     labels = [each.get("label") for each in attributes.get("omero", {}).get("channels", [])]
     for level, dataset in zip(multiscales.images, multiscales.metadata.datasets, strict=True):
         letters = _letters(level.dims)
         units: Any = level.axes_units or {}
-        steps = {
-            letter: (level.scale[name] * (common[i] if common else 1), units.get(name))
-            for i, (letter, name) in enumerate(zip(letters, level.dims, strict=True))
-        }
-        yield Stored(_Pixels(path, group[dataset.path]), letters, Calibration(steps), labels)
+        steps, starts = {}, {}
+        for i, (letter, name) in enumerate(zip(letters, level.dims, strict=True)):
+            scale = common["scale"][i] if "scale" in common else 1
+            shift = common["translation"][i] if "translation" in common else 0
+            steps[letter] = level.scale[name] * scale, units.get(name)
+            starts[letter] = level.translation[name] * scale + shift
+        pixels = _Pixels(path, group[dataset.path])
+        yield Stored(pixels, letters, Calibration(steps, starts), labels)
 
 
 def _attributes(group: Any) -> Any:

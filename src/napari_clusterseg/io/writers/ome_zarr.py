@@ -31,6 +31,7 @@ def write(path: Path, image: Image, legend: Legend | None, tick: Tick) -> None:
 
 def _multiscale(image: Image, order: str, levels: list[Any]) -> dict[str, Any]:
     steps = dict(zip(image.spatial_axes, image.spacing or (), strict=False))
+    starts = dict(zip(image.spatial_axes, image.translation or (), strict=False))
     unit = units.symbol(image.unit) if image.spacing else None
     axes = [{"name": name, "type": _TYPES.get(name, "space")} for name in order.lower()]
     for axis in axes:
@@ -38,9 +39,12 @@ def _multiscale(image: Image, order: str, levels: list[Any]) -> dict[str, Any]:
             axis["unit"] = units.NAMES.get(unit, unit)
     datasets = []
     for i in range(len(levels)):
-        # Every level starts with the same pixel, so they need no offsets of their own.
         scale = [steps.get(axis, 1.0) * (2**i if axis in "YX" else 1) for axis in order]
         transforms = [{"type": "scale", "scale": scale}]
+        if starts:
+            # Every level starts with the same pixel.
+            shift = [starts.get(axis, 0.0) for axis in order]
+            transforms.append({"type": "translation", "translation": shift})
         datasets.append({"path": str(i), "coordinateTransformations": transforms})
     return {"name": "image", "type": "nearest", "axes": axes, "datasets": datasets}
 
