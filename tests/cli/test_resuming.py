@@ -82,6 +82,12 @@ def test_resuming_with_other_settings_is_refused(run, stopped, change):
     assert contents() == before
 
 
+def test_a_batch_in_which_all_failed_binds_no_settings(run, scans):
+    run("kmeans scans --axes ZYX -o out --resume", code=1)
+    run("kmeans scans -o out --resume")
+    assert pd.read_csv("out/classes.csv")["file"].nunique() == 4
+
+
 def test_an_interrupted_overwrite_keeps_no_old_result(run, stopped):
     run("kmeans scans -k 2 -o out")
     stopped("kmeans scans -k 3 -o out --overwrite")

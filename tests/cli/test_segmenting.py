@@ -158,6 +158,25 @@ def test_a_pool_leaves_out_an_image_with_other_channels(run, scans):
     assert pd.read_csv("out/classes.csv")["file"].nunique() == 4
 
 
+def test_an_empty_tile_does_not_stop_a_pool(run, scans):
+    tifffile.imwrite(scans / "0.tif", np.zeros((9, 9), np.uint16))
+    assert "0.tif" in run("kmeans scans --pool --nodata 0 -q -o out", code=1).stderr
+    assert pd.read_csv("out/classes.csv")["file"].nunique() == 4
+
+
+@pytest.mark.parametrize("name", ["kmeans", "flicm"])
+def test_a_large_image_is_streamed_to_the_same_results(run, scans, monkeypatch, name):
+    save_raster("a.tif", np.tile(tifffile.imread("scans/a.tif"), (2, 15, 13)), nodata=200)
+    run(f"{name} a.tif -k 3 --save memberships -o whole")
+    monkeypatch.setattr("napari_clusterseg.io.loading.LARGE_BYTES", 1000)
+    monkeypatch.setattr("napari_clusterseg.io.loading._CHUNK_BYTES", 400_000)
+    run(f"{name} a.tif -k 3 --save memberships -o out")
+    assert_array_equal(tifffile.imread("out/a_labels.tif"), tifffile.imread("whole/a_labels.tif"))
+    pd.testing.assert_frame_equal(pd.read_csv("out/classes.csv"), pd.read_csv("whole/classes.csv"))
+    with rasterio.open("out/a_memberships.tif") as shares:
+        np.testing.assert_allclose(shares.read().sum(axis=0), shares.dataset_mask() > 0, atol=1e-5)
+
+
 def test_a_warning_names_its_file(run, scans):
     tifffile.imwrite(scans / "=flat.tif", np.ones((9, 9), np.uint16))
     result = run("kmeans scans -q -o out")
@@ -175,6 +194,7 @@ def test_a_warning_names_its_file(run, scans):
         ("kmeans scans --tol nan -o out", "tol"),
         ("kmeans scans --spacing a,b -o out", "--spacing"),
         ("flicm scans --window 4 -o out", "odd"),
+        ("kmeans scans --unit um -o out", "--spacing"),
         ("kmeans scans", "--output"),
         ("kmeans empty -o out", "no images in empty"),
         ("kmeans scans -o scans/a.tif/out", "a.tif"),

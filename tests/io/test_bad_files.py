@@ -10,6 +10,7 @@ from napari_clusterseg.io import read
 
 WRITERS = {
     "plain.tif": lambda path, data: tifffile.imwrite(path, data),
+    "one_page.tif": lambda path, data: tifffile.imwrite(path, data, truncate=True),
     "lzw.tif": lambda path, data: tifffile.imwrite(path, data, compression="lzw"),
     "pages.tif": lambda path, data: tifffile.imwrite(path, data, compression=8, metadata=None),
     "imagej.tif": lambda path, data: tifffile.imwrite(path, data, imagej=True),

@@ -27,6 +27,17 @@ def test_levels_with_their_calibration(tmp_path, noise, version):
     assert label_suffix(fine) == ".ome.zarr"
 
 
+def test_a_level_with_one_plane_left_keeps_its_axis(tmp_path, noise):
+    image = ngff_zarr.to_ngff_image(noise(1, 2, 64, 64), dims=tuple("tzyx"))
+    halved = [{"z": 2, "y": 2, "x": 2}]
+    levels = ngff_zarr.to_multiscales(image, halved, method=ngff_zarr.Methods.ITKWASM_BIN_SHRINK)
+    ngff_zarr.to_ngff_zarr(str(tmp_path / "a.zarr"), levels)
+    assert [each.data.shape for each in read_levels(tmp_path / "a.zarr")] == [
+        (2, 64, 64),
+        (1, 32, 32),
+    ]
+
+
 def test_a_shared_scale_and_channel_labels(tmp_path, noise):
     path = save(tmp_path / "a.zarr", noise(2, 64, 96), "cyx", scale={"y": 2.0, "x": 3.0})
     group = zarr.open_group(path, use_consolidated=False)

@@ -8,6 +8,7 @@ from rasters import UTM, save_raster
 
 from napari_clusterseg.errors import AxesError
 from napari_clusterseg.io import read, read_levels
+from napari_clusterseg.io.readers.raster import open_dataset
 
 
 @pytest.fixture
@@ -121,6 +122,14 @@ def test_bands_as_pages_are_not_cut_to_the_first(path, noise):
     image = read(path, axes="CYX")
     assert_array_equal(image.data, data)
     assert image.georeference.transform == UTM["transform"]
+
+
+@pytest.mark.parametrize("stale", ['{"shape": [90, 90]}', "ImageJ=1.53\nimages=30\nslices=30\n"])
+def test_a_description_copied_from_another_file_is_ignored(path, noise, stale):
+    data = noise(8, 9)
+    with open_dataset(save_raster(path, data), "r+") as dataset:
+        dataset.update_tags(TIFFTAG_IMAGEDESCRIPTION=stale)
+    assert_array_equal(read(path).data, data)
 
 
 def test_overviews_are_levels(path, noise):

@@ -13,6 +13,7 @@ import tifffile
 import zarr
 from numpy.testing import assert_array_equal
 from rasterio.control import GroundControlPoint
+from rasterio.rpc import RPC
 from rasters import save_raster
 
 from napari_clusterseg import Image
@@ -58,14 +59,45 @@ def test_a_geotiff_has_its_place_colours_and_names(tmp_path, noise, crs):
     assert_array_equal(read(path).data, labels)
 
 
-def test_control_points_are_carried(tmp_path, noise):
+def test_a_sensor_model_is_carried(tmp_path, noise):
+    scalars = [
+        f"{n}_{part}"
+        for n in ("height", "lat", "long", "line", "samp")
+        for part in ("off", "scale")
+    ]
+    terms = [f"{n}_{part}_coeff" for n in ("line", "samp") for part in ("num", "den")]
+    rpcs = RPC(**dict.fromkeys(scalars, 2.0), **dict.fromkeys(terms, [1.0] * 20))
+    source = save_raster(tmp_path / "a.tif", noise(8, 9), crs=None, transform=None, rpcs=rpcs)
+    write_labels(tmp_path / "b.tif", noise(8, 9) % 4, read(source), **LEGEND)
+    assert read(tmp_path / "b.tif").georeference.rpcs == read(source).georeference.rpcs
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("name", ["b.tif", "b.ome.tif", "b.ome.zarr"])
+@pytest.mark.parametrize(
+    "shape", [(1, 1, 1), (3, 1, 9), (4, 9, 1), (2, 5, 3), (1, 3, 4), (3, 1, 1)], ids=str
+)
+def test_thin_shapes_are_not_taken_for_colour(tmp_path, noise, shape, name, lazy):
+    labels = noise(*shape) % 4
+    place = read(save_raster(tmp_path / "a.tif", noise(2, 2))).georeference
+    like = Image(da.from_array(labels) if lazy else labels, "TYX", georeference=place)
+    write_labels(tmp_path / name, like.data, like, **LEGEND)
+    saved = read(tmp_path / name)
+    assert "S" not in saved.axes
+    assert_array_equal(saved.data, labels[0] if len(labels) == 1 else labels, strict=True)
+
+
+@pytest.mark.parametrize("system", ["EPSG:32633", rasterio.crs.CRS()], ids=["UTM", "no CRS"])
+def test_control_points_are_carried(tmp_path, noise, system):
     gcps = [GroundControlPoint(r, c, 5e5 + 9 * c + r, 4e6 - r * c) for r in (0, 8) for c in (0, 9)]
-    image = read(save_raster(tmp_path / "a.tif", noise(8, 9), transform=None, gcps=gcps))
+    image = read(
+        save_raster(tmp_path / "a.tif", noise(8, 9), crs=system, transform=None, gcps=gcps)
+    )
     write_labels(tmp_path / "b.tif", noise(8, 9) % 4, image, **LEGEND)
     with rasterio.open(tmp_path / "b.tif") as saved:
         points, crs = saved.gcps
     assert [(p.row, p.col, p.x, p.y) for p in points] == [(p.row, p.col, p.x, p.y) for p in gcps]
-    assert crs == image.georeference.crs
+    assert (crs or None) == image.georeference.crs
 
 
 @pytest.mark.parametrize("lazy", [False, True])

@@ -39,22 +39,22 @@ _DECISIVE = ("axes", "nodata", "spacing", "unit", "bands", "format", "save", "pe
 
 def run(classes: Fitting | Saved, options: Mapping[str, Any]) -> None:
     """Do what a method's command or `apply` was asked to. Nothing is written if it is refused."""
-    model = classes.load() if isinstance(classes, Saved) else None
+    ready = classes.load() if isinstance(classes, Saved) else classes
     journal, jobs = _prepare(classes, options)
     todo = [job for job in jobs if journal.key(job) not in journal.done]
     with reporting(options["quiet"]) as report, connected(options["scheduler"]):
         if len(todo) < len(jobs):
             report.say(f"Keeping {len(jobs) - len(todo)} finished of {len(jobs)} images.")
         report.expect(len(todo))
-        batch = _Batch(options, Opener.from_options(options), journal, report, model or classes)
-        if isinstance(classes, Fitting) and classes.pool and todo:
-            todo = batch.pool(classes, todo)
-        journal.write()
+        batch = _Batch(options, Opener.from_options(options), journal, report, ready)
         try:
+            if isinstance(classes, Fitting) and classes.pool and todo:
+                todo = batch.pool(classes, todo)
+            journal.write()
             batch.segment_all(todo)
         except KeyboardInterrupt:
             report.say("Interrupted. Run the same command with --resume to go on.")
-            raise click.exceptions.Exit(130) from None
+            raise
         finally:
             folder.write_table(journal)
     if report.failures and len(jobs) > 1:
@@ -86,9 +86,9 @@ def _prepare(classes: Fitting | Saved, options: Mapping[str, Any]) -> tuple[Jour
     inputs += [classes.path] if isinstance(classes, Saved) else []
     folder.refuse_changing(inputs, output, files | shared)
     if not overwrite:
-        claimed = own | shared if resume and earlier.settings else set()
-        resumable = not resume and not earlier.differences(settings)
-        folder.refuse_existing(output, (files | shared) - claimed, resumable=resumable)
+        same = not earlier.differences(settings)
+        claimed = own | shared if resume and same else set()
+        folder.refuse_existing(output, (files | shared) - claimed, resumable=same and not resume)
     return journal, jobs
 
 
@@ -98,7 +98,7 @@ class _Batch:
     opener: Opener
     journal: Journal
     report: Report
-    classes: Any
+    classes: Fitting | Model
     turn: threading.Lock = field(default_factory=threading.Lock)
 
     def pool(self, fitting: Fitting, jobs: list[Job]) -> list[Job]:
@@ -113,7 +113,7 @@ class _Batch:
                 "Restore it, or start again with --overwrite in place of --resume."
             )
         with self.report.working_on("Pooled model") as progress:
-            images = self.opener.together(jobs, lambda job, e: self.report.failed(job.shown, e))
+            images = self.opener.together(jobs, self.report.failed, progress)
             if images:
                 self.classes = fitting.fit(list(images.values()), progress)
                 # The journal comes first, so that a run that is killed here owns the file.
@@ -149,9 +149,10 @@ class _Batch:
             self.report.failed(job.shown, error)
 
     def _segment(self, job: Job, image: Image, progress: Progress) -> tuple[list[Path], list[Any]]:
-        fitted = not isinstance(self.classes, Model)
-        model = self.classes.fit(image, progress) if fitted else self.classes
-        result = model.apply(image, progress=progress)
+        classes = self.classes
+        model = classes if isinstance(classes, Model) else classes.fit(image, progress)
+        fitted = model is not classes
+        result = Segmentation.of(image, model, progress, check_range=not fitted)
         name, output = self.journal.names[self.journal.key(job)], self.journal.folder
         files = []
         for kind in dict.fromkeys(("labels", *self.options["save"])):

@@ -28,7 +28,7 @@ def continued(
 ) -> Journal:
     """The journal of this run: the earlier one if it is resumed, and else a new one."""
     changed = earlier.differences(settings) if earlier.settings else []
-    if resume and changed and not overwrite:
+    if resume and changed and earlier.done and not overwrite:
         raise ValueError(
             f"The results in {earlier.folder} were made with other settings "
             f"({', '.join(changed[:4])}). Use those, another --output, or --overwrite."

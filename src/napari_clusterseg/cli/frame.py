@@ -60,6 +60,8 @@ def _one_line_errors() -> Iterator[None]:
         yield
     except (click.exceptions.NoArgsIsHelpError, BrokenPipeError):
         raise
+    except KeyboardInterrupt:
+        raise click.exceptions.Exit(130) from None
     except click.UsageError as error:
         raise click.UsageError(" ".join(error.format_message().split())) from None
     except (ValueError, OSError, MemoryError) as error:

@@ -22,9 +22,9 @@ class Job:
     @property
     def stem(self) -> str:
         """The name that its results would like to have."""
-        if len(self.paths) == 1:
-            return base_name(self.shown.absolute())
-        return self.shown.absolute().name or "bands"
+        # `abspath` resolves "." and "..", but leaves a link the name that the user gave it.
+        path = Path(os.path.abspath(self.shown))  # noqa: PTH100
+        return (base_name(path) if len(self.paths) == 1 else path.name) or "bands"
 
 
 def find(

@@ -15,6 +15,7 @@ from napari_clusterseg.io import units
 from napari_clusterseg.io.loading import load, size_in_bytes
 from napari_clusterseg.io.reading import describe, read
 from napari_clusterseg.pixels.image import Image, as_image
+from napari_clusterseg.progress import Progress
 
 # A pooled fit keeps this much in memory, and reads further images again for each pass.
 _POOL_BYTES = 2**30
@@ -34,6 +35,8 @@ class Opener:
     @classmethod
     def from_options(cls, values: Mapping[str, Any]) -> Self:
         """Pick its fields from all the options of a command."""
+        if values["unit"] and not values["spacing"]:
+            raise ValueError("--unit is the unit of --spacing. Give both.")
         return cls(
             **{name: values[name] for name in ("axes", "nodata", "spacing")},
             unit=units.symbol(values["unit"]),
@@ -62,15 +65,16 @@ class Opener:
         return as_image(image, mask=self.mask.data)
 
     def together(
-        self, jobs: Sequence[Job], refuse: Callable[[Job, Exception], object]
+        self, jobs: Sequence[Job], refuse: Callable[[Path, Exception], object], progress: Progress
     ) -> dict[Job, Image]:
         """The images for one fit, less those that can't be read or have other channels."""
         images, held = {}, 0
-        for job in jobs:
+        for i, job in enumerate(jobs):
+            progress("Opening", i / len(jobs))
             try:
                 image = self.load(self.describe(job))
             except ValueError as error:
-                refuse(job, error)
+                refuse(job.shown, error)
                 continue
             held += 0 if image.is_lazy else size_in_bytes(image)
             keep = held <= _POOL_BYTES or image.is_lazy
@@ -79,7 +83,7 @@ class Opener:
         for job, image in list(images.items()):
             if image.n_channels != (usual := counts.most_common(1)[0][0]):
                 reason = f"It has {image.n_channels} channels, and the other images have {usual}."
-                refuse(job, ValueError(reason))
+                refuse(job.shown, ValueError(reason))
                 del images[job]
         return images
 

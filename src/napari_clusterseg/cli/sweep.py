@@ -21,28 +21,27 @@ _CHART_SUFFIXES = (".png", ".svg", ".pdf")
 
 def run(method: Method, features: Features, options: Mapping[str, Any]) -> None:
     """Print the table of a sweep, and save what was asked for."""
-    jobs = find(options["images"], recursive=options["recursive"], bands=options["bands"])
+    masks = [options["mask"].resolve()] if options["mask"] else []
+    jobs = find(
+        options["images"], recursive=options["recursive"], bands=options["bands"], skip=masks
+    )
     targets: list[Path] = [options[name] for name in ("chart", "table", "model") if options[name]]
     _check(targets, options)
-    with reporting(options["quiet"]) as report, connected(options["scheduler"]):
-        opener = Opener.from_options(options)
-        images = list(opener.together(jobs, lambda job, e: report.failed(job.shown, e)).values())
+    with (
+        reporting(options["quiet"]) as report,
+        connected(options["scheduler"]),
+        report.working_on(jobs[0].shown if len(jobs) == 1 else "Sweep") as progress,
+    ):
+        images = list(Opener.from_options(options).together(jobs, report.failed, progress).values())
         if not images:
             raise click.exceptions.Exit(1)
-        sources = [path for image in images for path in image.sources]
         for target in targets:
-            refuse_inputs(target, sources + [options["mask"]] * bool(options["mask"]))
-        with report.working_on(jobs[0].shown if len(jobs) == 1 else "Sweep") as progress:
-            choice = sweep(
-                images,
-                method,
-                options["ks"],
-                features=features,
-                seed=options["seed"],
-                stability=options["stability"],
-                progress=progress,
-            )
-    click.echo(choice.table.to_string(index=False, float_format="{:.4g}".format))
+            refuse_inputs(target, masks + [path for image in images for path in image.sources])
+        fitting = {name: options[name] for name in ("seed", "stability")}
+        choice = sweep(
+            images, method, options["ks"], features=features, progress=progress, **fitting
+        )
+    click.echo(choice.table.to_string(index=False, float_format="{:.5g}".format))
     click.echo(f"\nBest k by silhouette: {choice.best_k}")
     if options["table"]:
         write_csv(options["table"], choice.table)

@@ -59,11 +59,11 @@ def read_levels(
 def _describe_levels(given: PathLike, axes: str | None) -> Iterator[Image]:
     path = Path(given).expanduser().absolute()
     with naming(path):
+        finest: tuple[int, ...] = ()
         for level in _levels(path):
-            image = replace(level, files=list(dict.fromkeys([path, *level.files]))).image(axes)
-            # A coarse level may have a single plane left, and still needs its axis.
-            axes = axes or (image.axes if len(image.axes) == len(level.letters) else None)
-            yield image
+            finest = finest or level.data.shape
+            files = list(dict.fromkeys([path, *level.files]))
+            yield replace(level, files=files).image(axes, finest)
 
 
 def _levels(path: Path) -> Iterable[Stored]:

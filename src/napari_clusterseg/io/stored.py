@@ -38,12 +38,14 @@ class Stored:
     georeference: Georeference | None = None
     files: Sequence[Path] = ()
 
-    def image(self, axes: str | None) -> Image:
-        """The image, still unread, with the axes that the file or else the caller gives it."""
-        letters = self._relabelled(axes.upper()) if axes else self.letters
+    def image(self, axes: str | None, shape: tuple[int, ...]) -> Image:
+        """The image, still unread, with the axes that the caller or else the file gives it.
+
+        Axes of length 1 in `shape` are dropped. It is the finest level's, so that all levels agree.
+        """
+        letters = self._relabelled(axes.upper(), shape) if axes else self.letters
         if "C" in letters:
             letters = letters.replace("S", "C")
-        shape = self.data.shape
         kept = [i for i, letter in enumerate(letters) if shape[i] > 1 or letter in "YX"]
         if any(letters[i] == UNKNOWN for i in kept):
             raise AxesError(_ask_for_axes(tuple(shape[i] for i in kept)))
@@ -77,9 +79,9 @@ class Stored:
             mask=Rearranged(alpha, [[i] for i in range(alpha.ndim) if i != axis]),
         )
 
-    def _relabelled(self, axes: str) -> str:
+    def _relabelled(self, axes: str, shape: tuple[int, ...]) -> str:
         """The caller's letter for each stored axis."""
-        shape, letters = self.data.shape, list(self.letters)
+        letters = self.letters
         named = [i for i, letter in enumerate(letters) if shape[i] > 1 or letter in "YX"]
         if len(axes) == len(shape):
             named = list(range(len(shape)))

@@ -38,7 +38,7 @@ def levels(path: Path) -> Iterable[Stored]:
         files = checked_files(tiff, indices)
         one_page = len(indices) == 1 and series.size == page.size
         gis = any(code in page.tags for code in GEO_TAGS)
-        microscopy = tiff.is_ome or tiff.is_imagej
+        microscopy = series.kind in ("ome", "imagej")
         if not microscopy:
             gis = gis or NODATA_TAG in page.tags or _has_mask_page(tiff) or has_gis_sidecar(path)
         if one_page and gis and not microscopy:

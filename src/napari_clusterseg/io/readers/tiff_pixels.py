@@ -76,8 +76,10 @@ class TiffPixels(Windowed):
 
 def checked_files(tiff: TiffFile, indices: list[int]) -> list[Path]:
     """The files that hold these series. tifffile would read a damaged one as fewer planes."""
-    fell_back = tiff.series[0].kind == "generic" and (tiff.is_imagej or tiff.is_shaped)
-    if fell_back or (tiff.series[0].kind in ("generic", "uniform", "shaped") and _cut(tiff)):
+    kind = tiff.series[0].kind
+    # GDAL copies a description that no longer fits, so in a GeoTIFF that is no sign of damage.
+    fell_back = kind == "generic" and tiff.is_imagej and not tiff.is_geotiff
+    if fell_back or (kind in ("generic", "uniform", "shaped") and _cut(tiff)):
         raise ValueError("it is truncated or damaged: some of its planes are missing")
     files: dict[str, None] = {}
     for series in (tiff.series[index] for index in indices):

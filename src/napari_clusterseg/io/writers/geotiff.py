@@ -10,6 +10,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
+from rasterio.crs import CRS
 from tifffile import FILETYPE, TiffFile, TiffWriter
 
 from napari_clusterseg.io.readers.raster import open_dataset
@@ -61,7 +62,7 @@ def _tags(
     layout |= {"photometric": "RGB" if "S" in image.axes and count < 5 else "MINISBLACK"}
     layout |= {"alpha": "YES"} if image.has_alpha and count == 4 else {}
     with open_dataset(
-        path, "w", crs=place.crs, rpcs=place.rpcs, nodata=image.nodata, **where, **layout
+        path, "w", crs=place.crs or CRS(), rpcs=place.rpcs, nodata=image.nodata, **where, **layout
     ) as dataset:
         if image.channel_names and count == image.n_channels:
             dataset.descriptions = [xml_safe(name) for name in image.channel_names]
