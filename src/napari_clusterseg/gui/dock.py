@@ -27,6 +27,7 @@ from napari_clusterseg.gui.panels.status import StatusPanel
 from napari_clusterseg.gui.runs import steps
 from napari_clusterseg.gui.runs.request import Edit, Request
 from napari_clusterseg.gui.runs.session import Session
+from napari_clusterseg.gui.widgets.canvas_guard import CanvasGuard
 from napari_clusterseg.gui.widgets.layout import Column
 from napari_clusterseg.methods import Method
 from napari_clusterseg.pipeline.cleanup import Cleanup
@@ -54,13 +55,14 @@ class ClusterDock(QScrollArea):
         self.own_k, self.extras = OwnKPanel(session), ExtrasPanel(session, kind.soft)
         self.files = FilesPanel(session)
         self._warmed: set[object] = set()
+        self._guard = CanvasGuard(session.viewer, self)
         self._lay_out()
         self.choose_k.setVisible("n_clusters" in kind.model_fields)
         self.status.run.clicked.connect(self.run)
         self.status.cancel.clicked.connect(self.cancel)
         self.status.live.toggled.connect(self._run_if_live)
         self.source.chosen_changed.connect(self._on_source_chosen)
-        self.source.described.connect(self.settings.offer_channels)
+        self.source.described.connect(self.settings.suit)
         self.source.described.connect(self._warm_up)
         self.settings.edited.connect(self._on_setting_edited)
         self.settings.dragged.connect(session.set_dragging)
@@ -241,7 +243,7 @@ class ClusterDock(QScrollArea):
             self.settings.preference.describe(self.session.outcome.model)
 
     def _warm_up(self, scene: Scene | None) -> None:
-        image = scene and scene.image
+        image = scene.image if scene else None
         kind = image and (image.axes, image.n_channels, image.data.dtype)
         if kind not in self._warmed and (scene or not self.source.chosen):
             self._warmed.add(kind)

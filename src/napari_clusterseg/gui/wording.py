@@ -51,4 +51,4 @@ def describe_scene(scene: Scene) -> str:
     if image.nodata is not None:
         parts.append(f"nodata {image.nodata:g}")
     guess = " The axes are guessed from the shape: check them." if scene.guessed else ""
-    return ", ".join(parts) + "." + guess
+    return ", ".join(part.replace(" ", "\N{NO-BREAK SPACE}") for part in parts) + "." + guess

@@ -20,6 +20,7 @@ def image_layer(levels: Sequence[Image], name: str) -> LayerData:
     image = levels[0]
     axes = image.axes.removesuffix("S")
     steps = dict(zip(image.spatial_axes, image.spacing or (), strict=False))
+    starts = dict(zip(image.spatial_axes, image.translation or (), strict=False))
     unit = image.unit if image.unit and image.unit in pint.get_application_registry() else "pixel"
     keywords = {
         "name": name,
@@ -27,6 +28,7 @@ def image_layer(levels: Sequence[Image], name: str) -> LayerData:
         "multiscale": len(levels) > 1,
         "axis_labels": tuple(axes),
         "scale": [steps.get(axis, 1) for axis in axes],
+        "translate": [starts.get(axis, 0) for axis in axes],
         "units": [unit if axis in steps else "pixel" for axis in axes],
         "metadata": {IMAGE_KEY: image},
     }

@@ -29,7 +29,6 @@ def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
 def _calibrated(labels: Any, attributes: dict[str, Any]) -> Image:
     axes = named_axes(attributes["axis_labels"], False) or "CTZYX"[-labels.ndim :]
     image = Image(labels, axes)
-    where = {name: attributes[name] for name in ("scale", "units")}
+    where = {name: attributes[name] for name in ("scale", "translate", "units")}
     placement = Placement.of(Labels(np.zeros((1,) * labels.ndim, np.uint8), **where))
-    spacing, unit = placement.take(axes, image.spatial_axes).spacing() or (None, None)
-    return Image(labels, axes, spacing, unit)
+    return Image(labels, axes, **placement.take(axes, image.spatial_axes).calibration())

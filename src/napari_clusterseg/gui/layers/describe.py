@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from napari_clusterseg.errors import AxesError
 from napari_clusterseg.gui.layers.axes import axes_choices, guessed_axes, named_axes
 from napari_clusterseg.gui.layers.provenance import recover
@@ -27,7 +29,7 @@ class Described(NamedTuple):
 def describe(layer: Snapshot, axes: str | None, as_channel: bool) -> Described:
     """Describe a layer. `as_channel` says that it is one of several channels, and has none."""
     known = recover(layer, axes)
-    from_one_file = bool(layer.path and known and len(known.sources) == 1 and not axes)
+    from_one_file = known if layer.path and known and len(known.sources) == 1 and not axes else None
     stated = axes or (known and known.axes) or named_axes(layer.placement.axis_labels, layer.rgb)
     axes = stated or _guess(layer, as_channel)
     if layer.rgb and axes[-1] not in CHANNEL_AXES:
@@ -36,8 +38,8 @@ def describe(layer: Snapshot, axes: str | None, as_channel: bool) -> Described:
     if layer.path and not image.sources:
         image = replace(image, sources=(layer.path,))
     image = _calibrated(image, layer)
-    unchanged = known is not None and (image.spacing, image.unit) == (known.spacing, known.unit)
-    return Described(image, not stated, from_one_file and unchanged)
+    unchanged = bool(from_one_file and np.allclose(image.spacing or 1, from_one_file.spacing or 1))
+    return Described(image, not stated, unchanged)
 
 
 def _guess(layer: Snapshot, as_channel: bool) -> str:
@@ -72,8 +74,9 @@ def _relabelled(image: Image, axes: str) -> Image:
 
 def _calibrated(image: Image, layer: Snapshot) -> Image:
     layer_axes = image.axes[:-1] if layer.rgb else image.axes
-    calibration = layer.placement.take(layer_axes, image.spatial_axes).spacing()
-    if calibration is None or calibration == (image.spacing, None):
-        return image
-    spacing, unit = calibration
-    return replace(image, spacing=spacing, unit=unit)
+    own = layer.placement.take(layer_axes, image.spatial_axes).calibration()
+    # Splitting a stack keeps a layer's scale and loses its units.
+    only_unit_lost = (
+        own and not own["unit"] and np.allclose(own["spacing"], image.spacing or 0, atol=0)
+    )
+    return image if only_unit_lost else replace(image, **own)

@@ -6,9 +6,9 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import dask
 import dask.array as da
 import numpy as np
+from dask.delayed import delayed
 
 from napari_clusterseg.arrays import AnyArray, Array
 from napari_clusterseg.errors import muted
@@ -33,7 +33,11 @@ def iteration_pictures(scene: Scene, model: Model) -> list[Picture]:
         da.stack([_lazy_labels(scene.model_for(level, step.model), level) for step in steps])
         for level in scene.levels
     ]
-    pictures = [stack_picture(scene, "iterations", "labels", levels, SLIDER, {"opacity": 0.6})]
+    # Opaque, or the final labels would show through.
+    labels = stack_picture(scene, "iterations", "labels", levels, SLIDER, {"opacity": 1})
+    pictures = [
+        replace(labels, colors=max((step.model.colors for step in reversed(steps)), key=len))
+    ]
     tracks = [step.positions for step in steps if step.positions is not None]
     if tracks:
         positions = np.full((len(tracks), max(map(len, tracks)), tracks[0].shape[1]), np.nan)
@@ -57,4 +61,4 @@ def _lazy_labels(model: Model, image: Image) -> AnyArray:
         with muted():
             return np.asarray(model.apply(image).labels)
 
-    return da.from_delayed(dask.delayed(label, pure=False)(), image.label_shape, dtype)
+    return da.from_delayed(delayed(label, pure=False)(), image.label_shape, dtype)

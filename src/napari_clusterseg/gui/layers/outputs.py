@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer
-from napari.utils.colormaps import CyclicLabelColormap
-from napari.utils.colormaps.standardize_color import transform_color
 
 from napari_clusterseg.arrays import AnyArray
+from napari_clusterseg.gui.layers.colors import color_classes
 from napari_clusterseg.gui.layers.pictures import Picture
 from napari_clusterseg.gui.layers.placement import Placement
 from napari_clusterseg.gui.layers.scene import Scene
@@ -23,9 +22,6 @@ if TYPE_CHECKING:
 
 OUTPUT_KEY = "clusterseg_output"
 """Where a layer's `metadata` holds its `Output`."""
-
-_PAINTED_COLOR = "#bbbbbb"
-_FADED = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +81,7 @@ class Outputs:
             group = self._group(picture.role)
             layer.metadata[OUTPUT_KEY] = Output(group, layer.unique_id, picture, result)
             if isinstance(layer, Labels):
-                color_classes(layer, result.colors)
+                color_classes(layer, picture.colors or result.colors)
         for stale in layers.values():
             self._viewer.layers.remove(stale)
         self.annotate(result)
@@ -95,13 +91,14 @@ class Outputs:
         layer = self.find("labels")
         if layer is None:
             return
-        rows = (
-            pd.DataFrame(index=range(1, result.n_clusters + 1))
-            if table is None
-            else table.set_index("label")
-        )
-        rows = rows.reindex(range(result.n_clusters + 1)).assign(name=["excluded", *result.names])
-        layer.features = rows.rename_axis("index").reset_index()
+        columns: dict[str, Any] = {
+            "index": np.arange(result.n_clusters + 1),
+            "name": ["excluded", *result.names],
+        }
+        if table is not None:
+            measured = table.drop(columns=["label", "name"])
+            columns |= {name: np.r_[np.nan, measured[name]] for name in measured.columns}
+        layer.features = columns
         layer.metadata[OUTPUT_KEY] = replace(layer.metadata[OUTPUT_KEY], result=result)
 
     def painting(self) -> AnyArray | None:
@@ -157,18 +154,6 @@ def is_painted(layer: Labels) -> bool:
     output: Output = layer.metadata[OUTPUT_KEY]
     data, shown = layer.data[0] if layer.multiscale else layer.data, output.picture.levels[0]
     return data is not shown and not (_is_writable(shown) and np.array_equal(data, shown))
-
-
-def color_classes(layer: Labels, colors: Sequence[str], chosen: Collection[int] = ()) -> None:
-    """Colour each class, and fade the others if some are `chosen`."""
-    # A cyclic map, as a direct one makes napari compile code on the GUI thread. The padding
-    # keeps a label that the user paints from taking the colour of a class.
-    palette = transform_color(["transparent", *colors, _PAINTED_COLOR])
-    palette = palette[np.minimum(np.arange(max(len(palette), 256)), len(palette) - 1)]
-    if chosen:
-        palette[~np.isin(np.arange(len(palette)), list(chosen)), 3] *= _FADED
-    if not np.array_equal(layer.colormap.colors, palette):
-        layer.colormap = CyclicLabelColormap(colors=palette)
 
 
 def _data(picture: Picture) -> AnyArray:

@@ -34,6 +34,7 @@ class Picture:
         levels: Its data, finest first.
         axes: The letters of the data's axes.
         look: Keywords for a new layer. An existing layer keeps what the user made of them.
+        colors: The colours of its labels, where they are not the result's.
     """
 
     role: str
@@ -42,6 +43,7 @@ class Picture:
     axes: str
     placement: Placement
     look: dict[str, Any] = field(default_factory=dict)
+    colors: Sequence[str] = ()
 
 
 def labels_picture(scene: Scene, role: str, levels: Sequence[AnyArray]) -> Picture:

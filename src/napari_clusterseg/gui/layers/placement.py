@@ -83,17 +83,26 @@ class Placement:
             float((1 * own).m_as(other)) if own != other and own.is_compatible_with(other) else 1.0
             for own, other in zip(self.units, units or self.units, strict=True)
         ]
-        return np.diag([*factors, 1]) @ self.affine @ _homogeneous(linear, self.translate)
+        return np.asarray(
+            np.diag([*factors, 1]) @ self.affine @ _homogeneous(linear, self.translate)
+        )
 
-    def spacing(self) -> tuple[tuple[float, ...], str | None] | None:
-        """The length of a step along each axis and its unit, or None if none was ever set."""
+    def calibration(self) -> dict[str, Any]:
+        """An `Image`'s `spacing`, `unit` and `translation`, or nothing if no scale was ever set."""
         unit = self.units[-1]
-        steps = np.linalg.norm(self.matrix([unit] * len(self.units))[:-1, :-1], axis=0)
+        matrix = self.matrix([unit] * len(self.units))
         # Rounded, so that a rotation's last bits don't make square pixels look oblong.
-        spacing = tuple(float(f"{step:.12g}") for step in steps)
-        if all(each.is_compatible_with("m") for each in self.units):
-            return spacing, f"{unit:~P}".replace("\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}")
-        return None if set(spacing) == {1} else (spacing, None)
+        spacing = tuple(float(f"{step:.12g}") for step in np.linalg.norm(matrix[:-1, :-1], axis=0))
+        is_length = all(each.is_compatible_with("m") for each in self.units)
+        if not is_length and set(spacing) == {1}:
+            return {}
+        symbol = f"{unit:~P}".replace("\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}")
+        start = matrix[:-1, -1]
+        return {
+            "spacing": spacing,
+            "unit": symbol if is_length else None,
+            "translation": tuple(start.tolist()) if start.any() else None,
+        }
 
     def coincides_with(self, other: Placement) -> bool:
         """Whether equal indices mean the same point in both."""

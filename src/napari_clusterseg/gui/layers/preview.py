@@ -10,7 +10,8 @@ import numpy as np
 from napari.layers import Layer
 
 from napari_clusterseg.arrays import Array
-from napari_clusterseg.gui.layers.outputs import OUTPUT_KEY, Outputs, color_classes, is_painted
+from napari_clusterseg.gui.layers.colors import color_classes
+from napari_clusterseg.gui.layers.outputs import OUTPUT_KEY, Outputs, is_painted
 from napari_clusterseg.gui.layers.pictures import Picture
 from napari_clusterseg.gui.layers.scene import Scene
 from napari_clusterseg.gui.layers.view import Region

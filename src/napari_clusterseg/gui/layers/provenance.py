@@ -39,7 +39,7 @@ def recover(layer: Snapshot, axes: str | None) -> Image | None:
 
 def _stack_of_files(first: Image, data: AnyArray, axes: str) -> Image:
     """Files that napari opened as one layer, described by the first of them."""
-    flat = replace(first, spacing=None, unit=None) if axes[0] == "Z" else first
+    flat = replace(first, spacing=None, unit=None, translation=None) if axes[0] == "Z" else first
     return replace(flat, data=data, axes=axes, mask=None, channel_names=None)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from napari import layers
+import napari.layers
 
 from napari_clusterseg.arrays import AnyArray
 from napari_clusterseg.gui.layers.masks import Mask, mask_of
@@ -32,9 +32,9 @@ class Snapshot:
     path: Path | None
 
     @classmethod
-    def of(cls, layer: layers.Image) -> Snapshot:
+    def of(cls, layer: napari.layers.Image) -> Snapshot:
         """A snapshot of `layer`."""
-        if not isinstance(layer, layers.Image):
+        if not isinstance(layer, napari.layers.Image):
             raise ValueError(f"Only image layers can be segmented, and {layer!r} is not one.")
         path = layer.source.path
         return cls(
@@ -69,9 +69,9 @@ class Source:
     @classmethod
     def of(
         cls,
-        images: Sequence[layers.Image],
+        images: Sequence[napari.layers.Image],
         axes: str | None = None,
-        mask: layers.Labels | layers.Shapes | None = None,
+        mask: napari.layers.Labels | napari.layers.Shapes | None = None,
         nodata: float | None = None,
     ) -> Source:
         """The source made of these layers."""

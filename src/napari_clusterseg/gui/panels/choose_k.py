@@ -28,7 +28,7 @@ from napari_clusterseg.settings import MAX_CLUSTERS
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from napari_clusterseg.pipeline.k_sweep import Trial
+    from napari_clusterseg.pipeline.trials import Trial
 
 
 class _SoFar(NamedTuple):
@@ -137,7 +137,7 @@ class ChooseKPanel(Section):
         for values, color in zip(trial.profile, trial.model.colors, strict=False):
             if len(values):
                 edges = 100 * (start + np.arange(len(values) + 1)) / total
-                self.profile.line(edges, values, color, stepMode="center", fillLevel=0, brush=color)
+                self.profile.bars(edges, values, color)
             start += len(values)
 
     def _on_second_changed(self) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from napari_clusterseg.gui.layers.outputs import color_classes
+from napari_clusterseg.gui.layers.colors import color_classes
 from napari_clusterseg.gui.layers.pictures import Picture, labels_picture
 from napari_clusterseg.gui.runs.measures import Measures
 from napari_clusterseg.gui.runs.request import Edit, Shown
@@ -56,7 +56,7 @@ class ClassesPanel(Section):
         result = shown.result
         self.note.say(f"In {shown.scene.source.name!r}:" if len(outcome.shown) > 1 else "")
         self.measure.setVisible(measures is None and result.image.is_lazy)
-        self.table.set_classes(result.names, result.colors, measures and measures.table)
+        self.table.set_classes(result.names, result.colors, measures.table if measures else None)
         self.show()
 
     def _on_chosen(self) -> None:
@@ -84,8 +84,7 @@ class ClassesPanel(Section):
         edges, counts = measures.histogram
         self.chart.begin("Value", "Pixels")
         for row, color in colors.items():
-            style = {"stepMode": "center", "fillLevel": 0, "brush": color + "99"}
-            self.chart.line(edges, counts[row], color, **style)
+            self.chart.bars(edges, counts[row], color)
 
     def _draw_spectra(self, measures: Measures, names: list[str], colors: dict[int, str]) -> None:
         means = measures.table.filter(regex="^mean_").to_numpy()

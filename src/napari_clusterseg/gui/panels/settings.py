@@ -69,14 +69,17 @@ class SettingsPanel(Column):
         self.method.set(method)
         self._move_slider()
 
-    def offer_channels(self, scene: Scene) -> None:
-        """List the channels of the image that is chosen now."""
+    def suit(self, scene: Scene) -> None:
+        """Adapt the list of channels and the slider to the image that is chosen now."""
         names = channel_names(scene.image)
         if self.channels.was_ticked and list(self.channels.names) != names:
             # Ticks that were meant for another image's channels would pick the wrong ones.
             self.features.set_value("channels", None)
         self.channels.set_names(names)
         self.features.basic.show_row(self.channels.native, len(names) > 1)
+        if self.preference:
+            self.preference.suit(len(names))
+            self._move_slider()
 
     def _move_slider(self) -> None:
         if self._slid in self.method.values:

@@ -1,6 +1,6 @@
 """Run, Cancel, the progress bar, and what came of the last request."""
 
-from napari.utils.notifications import Notification, notification_manager, show_error
+from napari.utils.notifications import Notification, notification_manager, show_error, show_info
 from qtpy.QtWidgets import QCheckBox, QProgressBar
 
 from napari_clusterseg.gui.runs.measures import model_scores
@@ -22,7 +22,7 @@ class StatusPanel(Column):
         self.note = Note()
         buttons, self._busy_row = Row(self.run, self.live), Row(self.bar, self.cancel)
         buttons.box.setStretch(0, 1)
-        super().__init__(buttons, self._busy_row, self.note)
+        super().__init__(buttons, self.note, self._busy_row)
         self._session = session
         # The row keeps its place, or the slider that is being dragged would jump about.
         policy = self._busy_row.sizePolicy()
@@ -30,13 +30,13 @@ class StatusPanel(Column):
         self._busy_row.setSizePolicy(policy)
         self._busy_row.hide()
         runner = session.runner
-        runner.busy_changed.connect(self._busy_row.setVisible)
+        runner.busy_changed.connect(self._on_busy)
         runner.progressed.connect(self._on_progress)
         runner.failed.connect(self._on_failed)
         runner.stopped.connect(self._on_stopped)
         session.changed.connect(self._describe_outcome)
         session.measured.connect(self._describe_outcome)
-        session.reported.connect(self.note.say)
+        session.reported.connect(self._report)
         session.refused.connect(self.complain)
 
     def complain(self, error: Exception) -> None:
@@ -47,6 +47,16 @@ class StatusPanel(Column):
             show_error(text)
         else:
             notification_manager.dispatch(Notification.from_exception(error))
+
+    def _report(self, text: str) -> None:
+        # Also as a notification, since the note may be scrolled out of sight.
+        self.note.say(text)
+        show_info(text)
+
+    def _on_busy(self, busy: bool) -> None:
+        self._busy_row.setVisible(busy)
+        if not busy:
+            self.bar.reset()
 
     def _on_progress(self, stage: str, fraction: float) -> None:
         self.bar.setFormat(f"{stage[:1].upper()}{stage[1:]}  %p%")

@@ -1,5 +1,6 @@
 """Starts background jobs, and hands what they yield to the GUI thread."""
 
+import time
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +13,8 @@ from napari_clusterseg.gui.runs.lane import Job, Lane, Work
 Purpose: TypeAlias = Literal["run", "sweep", "save", "extract", "measure", "describe", "warm"]
 
 _UNSEEN: tuple[Purpose, ...] = ("describe", "warm")
-_POLL_MS = 4
+_POLL_MS = 2
+_PROGRESS_SECONDS = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,7 @@ class Runner(QObject):
         self._lanes = {purpose: Lane(purpose) for purpose in get_args(Purpose)}
         self._entries: list[_Entry] = []
         self._was_busy = self._polling = False
+        self._told_at = 0.0
         self._timer = QTimer(self)
         self._timer.setTimerType(Qt.TimerType.PreciseTimer)
         self._timer.setInterval(_POLL_MS)
@@ -136,10 +139,13 @@ class Runner(QObject):
 
     def _announce(self) -> None:
         seen = [entry for entry in self._entries if entry.purpose not in _UNSEEN]
+        now = time.monotonic()
         if bool(seen) != self._was_busy:
-            self._was_busy = bool(seen)
+            self._was_busy, self._told_at = bool(seen), now
             self.busy_changed.emit(self._was_busy)
-        if seen:
+        # A progress bar repaints the window at once, which would slow short jobs down.
+        if seen and now - self._told_at > _PROGRESS_SECONDS:
+            self._told_at = now
             self.progressed.emit(*seen[0].job.progress)
 
 

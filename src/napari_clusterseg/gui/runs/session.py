@@ -64,7 +64,7 @@ class Session(QObject):
     @property
     def shown(self) -> Shown | None:
         """The result in focus: of several images that share a model, the one last selected."""
-        return self.outcome and self.outcome.shown[self._focus]
+        return self.outcome.shown[self._focus] if self.outcome else None
 
     def outputs(self, shown: Shown) -> Outputs:
         """The layers of one of the outcome's results."""
@@ -115,7 +115,7 @@ class Session(QObject):
         self.outcome = replace(self.outcome, shown=shown, edits=(*self.outcome.edits, edit))
         for index, each in enumerate(shown):
             measures = self.measures if index == self._focus else None
-            self.outputs(each).annotate(each.result, measures and measures.table)
+            self.outputs(each).annotate(each.result, measures.table if measures else None)
 
     def measure(self) -> None:
         """Measure the result in focus."""
@@ -170,13 +170,14 @@ class Session(QObject):
         repeats = self._dragging or self._pending_edits is not None
         known = before.notes if before and repeats else []
         self.outcome, self.measures, self._pending_edits = outcome, None, None
-        self._focus = self._focus if self._focus < len(outcome.shown) else 0
+        self._focus = self._selected_index()
         self.is_showing = True
         try:
             for shown in outcome.shown:
                 self.outputs(shown).show(shown.result, shown.pictures)
         finally:
             self.is_showing = False
+        self._focus = self._selected_index()
         self.changed.emit()
         for note in outcome.notes:
             if note not in known and not outcome.first_look:
@@ -205,16 +206,22 @@ class Session(QObject):
     def _on_layer_removed(self, event: Event) -> None:
         self.runner.cancel_for(event.value.unique_id)
 
-    def _on_active_layer(self, event: Event) -> None:
-        if self.outcome is None or event.value is None or self.is_showing:
-            return
-        output = output_of(event.value)
-        for index, shown in enumerate(self.outcome.shown):
-            is_result = output is not None and output.result is shown.result
-            if index != self._focus and (
-                is_result or event.value.unique_id in shown.scene.source.ids
-            ):
-                self._focus, self.measures = index, None
-                self.runner.cancel("measure")
-                self.changed.emit()
-                self._measure_if_cheap()
+    def _on_active_layer(self) -> None:
+        if not self.is_showing and (focus := self._selected_index()) != self._focus:
+            self._focus, self.measures = focus, None
+            self.runner.cancel("measure")
+            self.changed.emit()
+            self._measure_if_cheap()
+
+    def _selected_index(self) -> int:
+        """Which of the outcome's results the active layer belongs to, or else the last such."""
+        active, every = (
+            self.viewer.layers.selection.active,
+            self.outcome.shown if self.outcome else (),
+        )
+        output = None if active is None else output_of(active)
+        for index, shown in enumerate(every):
+            is_result = output is not None and output.result.image is shown.result.image
+            if is_result or (active is not None and active.unique_id in shown.scene.source.ids):
+                return index
+        return self._focus if self._focus < len(every) else 0

@@ -67,7 +67,7 @@ def redraw(
     outcome: Outcome, edits: tuple[Edit, ...], extras: Extras, progress: Progress
 ) -> Iterator[Outcome]:
     """The outcome after more edits, with the layers that `extras` asks for."""
-    shown = []
+    shown: list[Shown] = []
     for each in outcome.shown:
         progress("Updating the classes", len(shown) / len(outcome.shown))
         result = each.result
@@ -113,9 +113,9 @@ def pictured(
         np.asarray(result.labels[(0,) * result.labels.ndim])
     layers = [pictures.channel_first_picture(scene)] if scene.needs_view else []
     layers.append(pictures.recolored_picture(scene, results))
+    layers.append(pictures.labels_picture(scene, "labels", [each.labels for each in results]))
     if extras.memberships:
         layers.append(pictures.memberships_picture(scene, results))
-    layers.append(pictures.labels_picture(scene, "labels", [each.labels for each in results]))
     if model.features.position > 0 and not image.is_lazy:
         layers.append(pictures.points_picture(scene, "centres", result.centroids))
     if extras.iterations:

@@ -63,9 +63,14 @@ class Chart(Column):
             self.plot.clear()
             self._second.clear()
 
-    def line(self, x: Any, y: Any, color: str, *, dots: bool = False, **style: Any) -> None:
+    def line(self, x: Any, y: Any, color: str, *, dots: bool = False) -> None:
         """Draw a curve. It has gaps where `y` is not finite."""
-        self.plot.addItem(_curve(x, y, color, dots, **style))
+        self.plot.addItem(_curve(x, y, color, dots))
+
+    def bars(self, edges: Any, heights: Any, color: str) -> None:
+        """Draw touching bars, through which others can be seen."""
+        style = {"stepMode": "center", "fillLevel": 0, "brush": color + "c0"}
+        self.plot.addItem(pg.PlotDataItem(edges, heights, pen=color, **style))
 
     def second_line(self, x: Any, y: Any, title: str) -> None:
         """Draw a curve against an axis of its own, on the right."""
@@ -107,7 +112,7 @@ class Chart(Column):
         plot = self._widget.getPlotItem()
         plot.setMouseEnabled(False, False)
         plot.hideButtons()
-        plot.layout.setContentsMargins(0, 8, 4, 0)
+        plot.layout.setContentsMargins(0, 8, 4, 3)
         self._second = pg.ViewBox(enableMenu=False, enableMouse=False)
         self._second.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
         self._second.setZValue(-1)
@@ -137,10 +142,13 @@ class Chart(Column):
             self.plot.getAxis(side).setTextPen(theme.text.as_hex())
 
 
-def _curve(x: Any, y: Any, color: str, dots: bool, **style: Any) -> Any:
-    if dots:
-        style |= {"symbol": "o", "symbolSize": 7, "symbolBrush": color, "symbolPen": None}
+def _curve(x: Any, y: Any, color: str, dots: bool) -> Any:
     x, y = np.asarray(x, float), np.asarray(y, float)
+    if not np.isfinite(y).any():
+        return pg.PlotDataItem()
+    style = (
+        {"symbol": "o", "symbolSize": 7, "symbolBrush": color, "symbolPen": None} if dots else {}
+    )
     pen = pg.mkPen(color, width=1.5)
     return pg.PlotDataItem(x, y, pen=pen, connect="finite", antialias=True, **style)
 

@@ -134,6 +134,8 @@ def _columns(table: pd.DataFrame) -> list[tuple[str, Sequence[float]]]:
         if size in table and not table[size].eq(table["pixels"]).all():
             titles[size] = f"{size.capitalize()} ({unit})"
     titles |= {
-        name: f"Mean {name.removeprefix('mean_')}" for name in table if name.startswith("mean_")
+        name: f"Mean {name.removeprefix('mean_')}"
+        for name in table.columns
+        if name.startswith("mean_")
     }
     return [(title, table[name].tolist()) for name, title in titles.items()]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from napari_clusterseg.pipeline.model import Model
 
 _HANDLE_WIDTH = 16
+_STEPS_PER_DECADE = 20
 
 
 class ValueSlider(QSlider):
@@ -43,11 +44,17 @@ class PreferenceSlider(Column):
     """Affinity propagation's preference, from about one class to dozens, with the median at 0."""
 
     def __init__(self) -> None:
-        self.slider = ValueSlider(-3, 2, 20)
+        self.slider = ValueSlider(-3, 2, _STEPS_PER_DECADE)
         self.readout = Note("Drag to segment.")
         super().__init__(self.slider, _Scale(self.slider), self.readout)
         self.box.setSpacing(0)
         self.setToolTip("Drag to the right for more classes. The result follows as you drag.")
+
+    def suit(self, n_channels: int) -> None:
+        """End the slider at dozens of classes, which several channels reach sooner than one."""
+        with QSignalBlocker(self.slider):
+            self.slider.setMaximum(round((2 if n_channels == 1 else 1.25) * _STEPS_PER_DECADE))
+        self.update()
 
     def describe(self, model: Model) -> None:
         """Say what the slider's position came to."""
@@ -62,12 +69,13 @@ class PreferenceSlider(Column):
 class _Scale(QWidget):
     def __init__(self, slider: QSlider) -> None:
         super().__init__()
-        self._median = -slider.minimum() / (slider.maximum() - slider.minimum())
+        self._slider = slider
         self.setFixedHeight(22)
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         painter = QPainter(self)
-        x = round(_HANDLE_WIDTH / 2 + self._median * (self.width() - _HANDLE_WIDTH))
+        low, high = self._slider.minimum(), self._slider.maximum()
+        x = round(_HANDLE_WIDTH / 2 + low / (low - high) * (self.width() - _HANDLE_WIDTH))
         painter.drawLine(x, 0, x, 4)
         line, align = self.rect().adjusted(2, 5, -2, 0), Qt.AlignmentFlag
         painter.drawText(line, align.AlignLeft, "fewer classes")

@@ -1,0 +1,40 @@
+"""The colours of a result's Labels layer."""
+
+from collections.abc import Collection, Sequence
+from functools import cache
+
+import numpy as np
+from napari.layers import Labels
+from napari.utils.colormaps import CyclicLabelColormap
+
+from napari_clusterseg.arrays import Array
+
+_PALETTE_SIZE = 255
+_FADED = 0.08
+
+
+def color_classes(layer: Labels, colors: Sequence[str], chosen: Collection[int] = ()) -> None:
+    """Colour each class, and fade the others if some are `chosen`."""
+    palette = _palette(colors)
+    if chosen:
+        palette[~np.isin(np.arange(len(palette)), list(chosen)), 3] *= _FADED
+    if not np.array_equal(layer.colormap.colors, palette):
+        # A cyclic map, as a direct one makes napari compile code on the GUI thread.
+        layer.colormap = CyclicLabelColormap(colors=palette)
+
+
+def _palette(colors: Sequence[str]) -> Array:
+    """RGBA rows from label 0 on. Labels past the classes get the colours that more classes would
+    have, so that painting has colours of its own and a change of k needs no new colormap."""
+    spare = [color for color in _default_colors() if color not in colors]
+    codes = [color[1:] + "ff" for color in [*colors, *spare][: max(len(colors), _PALETTE_SIZE)]]
+    rgba = np.frombuffer(bytes.fromhex("00000000" + "".join(codes)), np.uint8)
+    return (rgba.reshape(-1, 4) / 255).astype(np.float32)
+
+
+@cache
+def _default_colors() -> tuple[str, ...]:
+    from napari_clusterseg.pipeline.classes import Classes
+
+    order = np.arange(_PALETTE_SIZE)
+    return Classes.numbered(order[:, None], order + 1, order).colors
