@@ -52,10 +52,8 @@ def classes(viewer: napari.Viewer) -> None:
     names = panel.classes.table.classes
     for row, name in enumerate(("medium", "cytoplasm", "nuclei")):
         names.setData(names.index(row, 0), name)
+    panel.classes.table.selectRow(1)
     panel.classes.table.selectRow(2)
-    panel.classes.objects.click()
-    panel.wait()
-    viewer.layers["cells Gaussian mixture"].visible = False
 
 
 def converge(viewer: napari.Viewer) -> None:

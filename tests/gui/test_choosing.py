@@ -83,6 +83,11 @@ def test_the_sweep_is_forgotten_with_its_image(viewer, swept):
     assert not swept.choose_k.chart.isVisible()
 
 
+def test_the_sweep_is_forgotten_when_other_pixels_count(swept):
+    swept.source.nodata.setText("20")
+    assert not swept.choose_k.chart.isVisible()
+
+
 def test_a_constant_image_can_be_swept(viewer, open_dock):
     viewer.add_image(np.ones((9, 9)))
     dock = open_dock()

@@ -80,12 +80,10 @@ def test_channels_last_gets_a_channel_first_view(viewer, open_dock):
     assert source.data is data
     assert not source.visible
     assert np.array_equal(view.data, np.moveaxis(data, -1, 0))
-    assert (labels.data.shape, tuple(labels.scale), tuple(view.scale)) == (
-        (40, 60),
-        (2, 3),
-        (1, 2, 3),
-    )
-    assert 0 <= viewer.dims.point[0] < 6
+    assert (labels.data.shape, tuple(labels.scale)) == ((40, 60), (2, 3))
+    assert tuple(view.scale[1:]) == (2, 3)
+    start, stop, _ = viewer.dims.range[0]
+    assert [round(view.world_to_data((end, 0, 0))[0]) for end in (start, stop)] == [0, 5]
 
 
 @pytest.mark.parametrize(

@@ -107,6 +107,17 @@ def test_of_two_runs_only_the_last_shows(viewer, open_dock, gate):
     assert len(viewer.layers) == 3
 
 
+def test_a_clean_up_that_is_set_during_a_run_is_part_of_its_result(viewer, open_dock, gate):
+    viewer.add_image(stripes())
+    dock = open_dock()
+    dock.run()
+    gate.reached()
+    dock.settings.cleanup.controls["majority"].widget.value = 5
+    gate.open()
+    settle(dock)
+    assert dock.result.model.cleanup.majority == 5
+
+
 def test_a_finished_but_undelivered_run_is_dropped_too(viewer, open_dock):
     viewer.add_image(stripes(), name="s")
     dock = open_dock()

@@ -61,13 +61,13 @@ class ClusterDock(QScrollArea):
         self.status.run.clicked.connect(self.run)
         self.status.cancel.clicked.connect(self.cancel)
         self.status.live.toggled.connect(self._run_if_live)
-        self.source.chosen_changed.connect(self._on_source_chosen)
+        self.source.changed.connect(self._on_source_changed)
         self.source.described.connect(self.settings.suit)
         self.source.described.connect(self._warm_up)
         self.settings.edited.connect(self._on_setting_edited)
         self.settings.dragged.connect(session.set_dragging)
         self.settings.cleanup.edited.connect(self._on_cleanup_edited)
-        self.extras.edited.connect(self._revise)
+        self.extras.edited.connect(self._on_extras_edited)
         self.choose_k.picked.connect(self._on_k_picked)
         self.files.model_chosen.connect(self.apply_model)
         session.changed.connect(self._on_outcome)
@@ -217,9 +217,14 @@ class ClusterDock(QScrollArea):
         with self.session.reporting():
             self._revise(Edit("clean", keywords=dict(self.cleanup)))
 
+    def _on_extras_edited(self) -> None:
+        with self.session.reporting():
+            self._revise()
+
     def _revise(self, *edits: Edit) -> None:
-        if self.session.is_fitting:
-            self._run_live()
+        """Bring the result, or the run that is about to replace it, into step with the form."""
+        if request := self.session.under_way:
+            self.session.run(replace(request, cleanup=self.cleanup, extras=self.extras.extras))
         else:
             self.session.edit(*edits, extras=self.extras.extras)
 
@@ -234,7 +239,7 @@ class ClusterDock(QScrollArea):
         self.cleanup = model.cleanup
         self.session.run(replace(request, model=model, cleanup=model.cleanup))
 
-    def _on_source_chosen(self) -> None:
+    def _on_source_changed(self) -> None:
         self.status.run.setEnabled(bool(self.source.chosen))
         self.choose_k.clear()
 

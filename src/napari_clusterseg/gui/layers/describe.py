@@ -1,5 +1,6 @@
 """One layer as an `Image`: the user's word comes first, then the layer's, then its file's."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -46,12 +47,12 @@ def _guess(layer: Snapshot, as_channel: bool) -> str:
     if as_channel and len(layer.shape) <= 4:
         return "TZYX"[-len(layer.shape) :]
     guess = guessed_axes(layer.shape, layer.rgb)
-    if layer.path:
+    if layer.path and math.prod(layer.shape[: -2 - layer.rgb]) > 1:
         # Files of channels and files of planes are both common, and look alike.
         choices = ", ".join(axes_choices(layer.shape, layer.rgb))
         raise AxesError(
-            f"The file of {layer.name!r} doesn't say what its axes are. Set the axes to one of "
-            f"{choices} (Z depth, T time, C channels)."
+            f"Nothing says what the axes of {layer.name!r} are. Set Axes to one of {choices} "
+            "(Z depth, T time, C channels)."
         )
     return guess
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 
@@ -18,6 +17,8 @@ from napari_clusterseg.gui.layers.placement import Placement
 from napari_clusterseg.gui.layers.scene import Scene
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from napari_clusterseg.pipeline.segmentation import Segmentation
 
 OUTPUT_KEY = "clusterseg_output"
@@ -144,7 +145,7 @@ class Outputs:
             for original in viewer.layers:
                 original.visible &= original.unique_id not in source.ids
             first = viewer.dims.ndim - layer.ndim
-            viewer.dims.set_point(range(first, viewer.dims.ndim), layer.extent.world[0])
+            viewer.dims.set_point(range(first, viewer.dims.ndim), layer.extent.world.mean(axis=0))
             viewer.reset_view(layers=[layer])
         return layer
 

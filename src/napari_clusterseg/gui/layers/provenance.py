@@ -13,6 +13,7 @@ from napari_clusterseg.gui.layers.source import Snapshot
 from napari_clusterseg.pixels.image import Image
 
 _PROBE_SIDE = 128
+_ROUNDING = 0.1
 
 
 def recover(layer: Snapshot, axes: str | None) -> Image | None:
@@ -30,6 +31,12 @@ def recover(layer: Snapshot, axes: str | None) -> Image | None:
         return _with_data(replace(matches[0], channel_names=names), data)
     if axes and axes[1:] == original.axes and _same_pixels(original.data, data[0]):
         return _stack_of_files(original, data, axes)
+    if original.axes == "YX" and layer.shape == (*original.label_shape, 2):
+        # Grey with opacity, which the file's mask already holds.
+        grey = replace(original, data=original.data[..., None], axes="YXC")
+        return (
+            _with_data(grey, data[..., :1]) if _same_pixels(original.data, data[..., 0]) else None
+        )
     same_grid = layer.rgb and original.axes == "YXS" and original.label_shape == layer.shape[:-1]
     for candidate in [original] if same_grid else layouts:
         if _was_decoded_otherwise(layer, candidate):
@@ -44,12 +51,18 @@ def _stack_of_files(first: Image, data: AnyArray, axes: str) -> Image:
 
 
 def _was_decoded_otherwise(layer: Snapshot, image: Image) -> bool:
-    """Whether napari's reader gave the layer inks for colours, 8 of 16 bits or unscaled counts."""
+    """Whether the layer is untouched, and differs from the file only by napari's decoding.
+
+    That gives inks for colours, 8 of 16 bits, unscaled counts, or another rounding of a JPEG.
+    """
     data = layer.levels[0]
     if layer.path is None or layer.origin is not None or not isinstance(data, np.ndarray):
         return False
     if (data.shape, data.dtype.name) == (tuple(image.data.shape), image.data.dtype.name):
-        return False
+        own, others = (_probe(each).astype(float) for each in (data, image.data))
+        # More than rounding means that the file is turned by a tag which napari ignores.
+        if not np.abs(own - others).mean() <= _ROUNDING * own.std():
+            return False
     with suppress(ValueError, OSError):
         as_opened = imread(str(layer.path))
         return as_opened.dtype == data.dtype and np.array_equal(as_opened, data, equal_nan=True)

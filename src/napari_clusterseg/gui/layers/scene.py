@@ -80,9 +80,7 @@ def open_scene(source: Source) -> Scene:
     placement = layer.placement
     needs_view = any(axis not in first.label_axes for axis in shown_axes[-2:])
     if needs_view:
-        placement = placement.take(shown_axes, first.label_axes)
-        shown_axes = first.axes[first.channel_axis or 0] + first.label_axes
-        placement = placement.take(first.label_axes, shown_axes)
+        shown_axes, placement = _channel_first(first, placement)
     if source.mask is not None:
         for index, level in enumerate(levels):
             where = placement.coarsened(_factors(image, level, shown_axes))
@@ -101,6 +99,20 @@ def sizes(image: Image) -> dict[str, int]:
 def _factors(image: Image, level: Image, axes: str) -> Array:
     fine, coarse = sizes(image), sizes(level)
     return np.array([fine[axis] / coarse[axis] for axis in axes])
+
+
+def _channel_first(image: Image, placement: Placement) -> tuple[str, Placement]:
+    """The axes and the placement of a view of the layer that has its channels in front."""
+    channel = image.axes[image.channel_axis or 0]
+    axes = channel + image.label_axes
+    moved = placement.take(image.axes, image.label_axes).take(image.label_axes, axes)
+    # The layer's own first axis still sets the length of the slider, so the channels are spread
+    # along all of it. Otherwise most of its positions would show nothing.
+    step = placement.scale[0] * max(image.data.shape[0] / sizes(image)[channel], 1)
+    start = placement.translate[0] + (step - placement.scale[0]) / 2
+    return axes, replace(
+        moved, scale=np.r_[step, moved.scale[1:]], translate=np.r_[start, moved.translate[1:]]
+    )
 
 
 def _joined(images: Sequence[Image], names: Sequence[str]) -> Image:

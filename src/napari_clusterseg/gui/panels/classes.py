@@ -90,6 +90,7 @@ class ClassesPanel(Section):
         means = measures.table.filter(regex="^mean_").to_numpy()
         self.chart.begin("", "Mean")
         self.chart.name_ticks(range(len(names)), names)
+        self.chart.plot.setXRange(-0.4, len(names) - 0.6)
         for row, color in colors.items():
             if measures.table["pixels"].iloc[row]:
                 self.chart.line(range(len(names)), means[row], color, dots=len(names) <= _MOST_DOTS)

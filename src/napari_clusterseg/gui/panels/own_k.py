@@ -14,7 +14,7 @@ class OwnKPanel(Section):
         self._session = session
         self.set_open(True)
         self.hide()
-        session.changed.connect(self._draw)
+        session.rested.connect(self._draw)
         self.toggled.connect(self._draw)
 
     def _draw(self) -> None:

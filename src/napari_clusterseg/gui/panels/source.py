@@ -25,10 +25,10 @@ _WHAT_MOVES = ("data", "name", "scale", "translate", "rotate", "shear", "affine"
 class SourcePanel(Column):
     """Follows the selected image layers. Its `options` hold the mask, nodata and region.
 
-    `chosen_changed` follows a change of layers, and `described` carries the first one's `Scene`.
+    `changed` follows any change to what is segmented, and `described` carries its first `Scene`.
     """
 
-    chosen_changed = Signal()
+    changed = Signal()
     described = Signal(object)
 
     def __init__(self, session: Session) -> None:
@@ -69,7 +69,7 @@ class SourcePanel(Column):
         self.mask_choice.currentIndexChanged.connect(self._on_mask_picked)
         self.use.currentIndexChanged.connect(self._on_meaning_changed)
         self.axes.currentTextChanged.connect(self._on_axes_typed)
-        self.nodata.textChanged.connect(self._forget)
+        self.nodata.textChanged.connect(self._on_changed)
         session.runner.failed.connect(self._on_failed)
         self._layers.selection.events.changed.connect(self._follow_selection)
         self._layers.events.inserted.connect(self._on_layers_changed)
@@ -133,7 +133,6 @@ class SourcePanel(Column):
         self._list_layers()
         self._offer_axes()
         self._on_meaning_changed()
-        self.chosen_changed.emit()
 
     def _list_layers(self) -> None:
         images, several = self._images(), len(self.chosen) > 1
@@ -144,7 +143,8 @@ class SourcePanel(Column):
         _fill(self.image, names, current)
         masks = [None, *self._masks()]
         if self._mask not in masks:
-            self._mask, self._sources = None, None
+            self._mask = None
+            self._on_changed()
         _fill(self.mask_choice, [m.name if m else "none" for m in masks], masks.index(self._mask))
 
     def _offer_axes(self) -> None:
@@ -164,10 +164,12 @@ class SourcePanel(Column):
             lines.append(
                 f"{active.name!r} is not an image, so {self.chosen[0].name!r} stays chosen."
             )
+        elif isinstance(active, layers.Labels) and active.source.path:
+            lines.append("If napari took your image for labels, right-click it: Convert to Image.")
         self.note.say(" ".join(lines).strip())
 
     def _on_meaning_changed(self) -> None:
-        self._forget()
+        self._on_changed()
         try:
             source = self._read(None, None)[0]
         except ValueError as error:
@@ -198,7 +200,7 @@ class SourcePanel(Column):
 
     def _on_mask_picked(self, index: int) -> None:
         self._mask = [None, *self._masks()][index]
-        self._forget()
+        self._on_changed()
         self._say()
 
     def _follow_selection(self) -> None:
@@ -219,14 +221,18 @@ class SourcePanel(Column):
         layer = event.sources[0]
         if event.type in ("name", "reordered") and all(x in self._layers for x in self.chosen):
             self._list_layers()
-        if layer is self._mask and event.type in (*_WHAT_MOVES, "paint", "set_data"):
-            self._forget()
+        if layer is self._mask and event.type in (*_WHAT_MOVES, "paint"):
+            self._on_changed()
+        elif layer is self._mask and event.type == "set_data":
+            # This is all that undo sends. So does scrolling, which must not clear a sweep.
+            self._sources = None
         elif event.type in (*_WHAT_MOVES, "axis_labels") and any(layer is x for x in self.chosen):
             self._offer_axes()
             self._on_meaning_changed()
 
-    def _forget(self) -> None:
+    def _on_changed(self) -> None:
         self._sources = None
+        self.changed.emit()
 
 
 def _describe(source: Source, progress: Progress) -> Iterator[Scene]:

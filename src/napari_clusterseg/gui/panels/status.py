@@ -42,6 +42,8 @@ class StatusPanel(Column):
     def complain(self, error: Exception) -> None:
         """Tell the user of an error. Only one that they can't mend comes with a traceback."""
         text = str(error) or type(error).__name__
+        if self._session.dragging and text == self.note.text():
+            return
         self.note.say(text)
         if isinstance(error, ValueError | OSError | MemoryError):
             show_error(text)

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 import napari_clusterseg as cs
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.progress import Progress
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from napari_clusterseg.pipeline.segmentation import Segmentation
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from napari_clusterseg.gui.layers.view import Region, View
 from napari_clusterseg.methods import Method
 from napari_clusterseg.pipeline.cleanup import Cleanup
 from napari_clusterseg.pixels.features import Features
+from napari_clusterseg.progress import Progress
 
 if TYPE_CHECKING:
     from napari_clusterseg.pipeline.model import Model
@@ -63,9 +65,11 @@ class Edit:
     arguments: tuple[Any, ...] = ()
     keywords: dict[str, Any] = field(default_factory=dict)
 
-    def of(self, result: Segmentation) -> Segmentation:
+    def of(self, result: Segmentation, progress: Progress | None = None) -> Segmentation:
         """The changed result."""
-        changed: Segmentation = getattr(result, self.name)(*self.arguments, **self.keywords)
+        call = getattr(result, self.name)
+        watched = {"progress": progress} if "progress" in signature(call).parameters else {}
+        changed: Segmentation = call(*self.arguments, **self.keywords, **watched)
         return changed
 
 

@@ -30,14 +30,19 @@ _PATIENCE = 0.08
 class Session(QObject):
     """Runs requests, shows their outcomes, and edits the classes.
 
+    `changed` follows each new result, `rested` one that no drag is about to replace, and
+    `measured` its table. `reported` carries news for the user, and `refused` an error.
+
     Attributes:
         outcome: What the viewer shows, apart from any painting.
         measures: The table and scores of the result in focus, once they are known.
+        dragging: Whether a slider is held.
         is_showing: Whether layers are being added and removed now, which moves the selection
             without the user's doing.
     """
 
     changed = Signal()
+    rested = Signal()
     measured = Signal()
     reported = Signal(str)
     refused = Signal(object)
@@ -53,7 +58,8 @@ class Session(QObject):
         self._focus = 0
         self._undo_preview: list[Undo] = []
         self._pending_edits: tuple[Edit, ...] | None = None
-        self._dragging = False
+        self.dragging = False
+        self._started: Request | None = None
         self._held: Request | None = None
         self._seen_at = 0.0
         self.runner.stopped.connect(self._on_ended)
@@ -73,31 +79,32 @@ class Session(QObject):
     def run(self, request: Request) -> None:
         """Start on `request`, in place of whatever was asked before."""
         waited = time.monotonic() - self._seen_at
-        if self._dragging and waited > _PATIENCE and self.runner.is_running("run"):
+        if self.dragging and waited > _PATIENCE and self.runner.is_running("run"):
             self._held = request
             return
-        self._held = self._pending_edits = None
+        self._started, self._held, self._pending_edits = request, None, None
         work = partial(steps.segment, request, self.workspace)
         self.runner.start("run", work, self._receive, request.layer_ids)
         self.runner.cancel("measure")
 
     def set_dragging(self, dragging: bool) -> None:
         """While a slider is held, steps are paced, and measuring waits."""
-        self._dragging, self._seen_at = dragging, time.monotonic()
+        self.dragging, self._seen_at = dragging, time.monotonic()
         if self._held:
             self.run(self._held)
         elif not dragging and not self.runner.is_running("run") and self.measures is None:
-            self._measure_if_cheap()
+            self._rest()
 
     @property
-    def is_fitting(self) -> bool:
-        """Whether a request is under way whose outcome will replace the present one."""
-        return self.runner.is_running("run") and self._pending_edits is None
+    def under_way(self) -> Request | None:
+        """The request whose outcome will replace the present one, if there is one."""
+        return self._held or self._started
 
     def edit(self, *edits: Edit, extras: Extras | None = None) -> None:
         """Change the classes or the extra layers, without fitting again."""
         if self.outcome is None:
             return
+        self._started = self._held = None
         # Edits that haven't been shown yet are carried along, so that none is lost.
         self._pending_edits = (*(self._pending_edits or ()), *edits)
         extras = extras or self.outcome.request.extras
@@ -111,11 +118,12 @@ class Session(QObject):
         if self.outcome is None or self._pending_edits is not None:
             self.edit(edit)
             return
-        shown = tuple(replace(each, result=edit.of(each.result)) for each in self.outcome.shown)
-        self.outcome = replace(self.outcome, shown=shown, edits=(*self.outcome.edits, edit))
-        for index, each in enumerate(shown):
-            measures = self.measures if index == self._focus else None
-            self.outputs(each).annotate(each.result, measures.table if measures else None)
+        with self.reporting():
+            shown = tuple(replace(each, result=edit.of(each.result)) for each in self.outcome.shown)
+            self.outcome = replace(self.outcome, shown=shown, edits=(*self.outcome.edits, edit))
+            for index, each in enumerate(shown):
+                measures = self.measures if index == self._focus else None
+                self.outputs(each).annotate(each.result, measures.table if measures else None)
 
     def measure(self) -> None:
         """Measure the result in focus."""
@@ -167,10 +175,11 @@ class Session(QObject):
 
     def _show(self, outcome: Outcome) -> None:
         before = self.outcome
-        repeats = self._dragging or self._pending_edits is not None
+        repeats = self.dragging or self._pending_edits is not None
         known = before.notes if before and repeats else []
         self.outcome, self.measures, self._pending_edits = outcome, None, None
         self._focus = self._selected_index()
+        self._started = self._started if outcome.first_look else None
         self.is_showing = True
         try:
             for shown in outcome.shown:
@@ -182,11 +191,14 @@ class Session(QObject):
         for note in outcome.notes:
             if note not in known and not outcome.first_look:
                 show_warning(note)
-        self._measure_if_cheap()
+        self._rest()
 
-    def _measure_if_cheap(self) -> None:
-        if self.shown and not self.shown.result.image.is_lazy and not self._dragging:
-            self.measure()
+    def _rest(self) -> None:
+        """Do what can wait until the slider is let go."""
+        if self.shown and not self.dragging:
+            self.rested.emit()
+            if not self.shown.result.image.is_lazy:
+                self.measure()
 
     def _receive_measures(self, measures: Measures) -> None:
         if shown := self.shown:
@@ -200,7 +212,7 @@ class Session(QObject):
 
     def _on_ended(self, purpose: str, *_: object) -> None:
         if purpose == "run":
-            self._held = self._pending_edits = None
+            self._started = self._held = self._pending_edits = None
             self._end_preview()
 
     def _on_layer_removed(self, event: Event) -> None:
@@ -211,7 +223,7 @@ class Session(QObject):
             self._focus, self.measures = focus, None
             self.runner.cancel("measure")
             self.changed.emit()
-            self._measure_if_cheap()
+            self._rest()
 
     def _selected_index(self) -> int:
         """Which of the outcome's results the active layer belongs to, or else the last such."""

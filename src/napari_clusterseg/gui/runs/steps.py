@@ -72,7 +72,7 @@ def redraw(
         progress("Updating the classes", len(shown) / len(outcome.shown))
         result = each.result
         for edit in edits:
-            result = edit.of(result)
+            result = edit.of(result, progress)
         shown.append(pictured(each.scene, result, extras, progress))
     request = replace(outcome.request, extras=extras)
     yield replace(outcome, request=request, shown=tuple(shown), edits=(*outcome.edits, *edits))

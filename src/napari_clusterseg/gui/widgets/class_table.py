@@ -1,14 +1,18 @@
 """The table of classes: colour, name, size and means."""
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
 
-import pandas as pd
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
 from qtpy.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, Qt, Signal
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemView, QSizePolicy, QTableView
 
 from napari_clusterseg.gui.wording import readable
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _ROW_HEIGHT = 22
 _MOST_ROWS = 8
@@ -131,7 +135,7 @@ def _columns(table: pd.DataFrame) -> list[tuple[str, Sequence[float]]]:
     titles = {"pixels": "Pixels", "fraction": "Share"}
     unit = table.attrs["unit"]
     for size in ("area", "volume"):
-        if size in table and not table[size].eq(table["pixels"]).all():
+        if size in table and unit != "px":
             titles[size] = f"{size.capitalize()} ({unit})"
     titles |= {
         name: f"Mean {name.removeprefix('mean_')}"
