@@ -143,3 +143,23 @@ def test_a_pyramid(path, noise):
     assert (fine.spacing, coarse.spacing) == ((0.5, 0.5), (1, 1))
     assert_array_equal(read(path).data, data)
     assert_array_equal(coarse.data, data[:, ::2, ::2])
+
+
+@pytest.mark.parametrize("tile", [None, (32, 32)], ids=["strips", "tiles"])
+def test_jpeg_in_a_tiff_is_rgb(path, tile):
+    tifffile.imwrite(path, np.full((64, 96, 3), (200, 40, 90), "u1"), compression="jpeg", tile=tile)
+    image = read(path)
+    assert image.axes == "YXS"
+    np.testing.assert_allclose(image.data[9, 9], (200, 40, 90), atol=3)
+
+
+def test_a_slide_without_its_thumbnail(tmp_path, noise):
+    data = noise(128, 192, 3)
+    options = {"description": "Aperio Image Library\n192x128|MPP = 0.25", "metadata": None}
+    with tifffile.TiffWriter(tmp_path / "a.svs") as tiff:
+        tiff.write(data, tile=(32, 32), **options)
+        tiff.write(data[::8, ::8], **options)
+        tiff.write(data[::4, ::4], tile=(32, 32), **options)
+    levels = read_levels(tmp_path / "a.svs")
+    assert [level.spacing for level in levels] == [(0.25, 0.25), (1, 1)]
+    assert_array_equal(levels[0].data, data)

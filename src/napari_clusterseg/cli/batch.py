@@ -155,7 +155,8 @@ class _Batch:
         result = Segmentation.of(image, model, progress, check_range=not fitted)
         name, output = self.journal.names[self.journal.key(job)], self.journal.folder
         files = []
-        for kind in dict.fromkeys(("labels", *self.options["save"])):
+        kinds: list[Any] = ["labels", *self.options["save"]]
+        for kind in dict.fromkeys(kinds):
             wanted = self.options["format"]
             chosen = wanted and (wanted, kind) != ("png", "memberships")
             files.append(output / f"{name}_{kind}{f'.{wanted}' if chosen else label_suffix(image)}")

@@ -75,6 +75,6 @@ def write_table(journal: Journal) -> None:
     if not rows:
         return
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    # Images of different kinds have different columns. The measurements per channel come last.
-    columns.sort(key=lambda name: name.startswith(("mean_", "std_")))
+    # Images may differ in their columns. The unit follows the sizes, then the channels.
+    columns.sort(key=lambda name: (name.startswith(("mean_", "std_")), name == "unit"))
     write_rows(journal.folder / TABLE, [columns, *([row.get(c) for c in columns] for row in rows)])

@@ -1,5 +1,7 @@
 """How the command presents itself: help in sections, and each error on one line."""
 
+import atexit
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -33,6 +35,11 @@ class Command(click.Command):
 
 class Group(click.Group):
     """Lists its commands in the order of their adding, and shows no usage text or traceback."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Python's last garbage collection would walk all of numba, for a fifth of a short run.
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
