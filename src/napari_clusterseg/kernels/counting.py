@@ -25,11 +25,19 @@ def count_levels(levels: Array, keep: Array, counts: Array) -> None:
 
 @kernel
 def count_distinct(
-    layout: Layout, size: int, keep: Array, slots: Array, firsts: Array, groups: Array
+    layout: Layout,
+    size: int,
+    keep: Array,
+    multipliers: Array,
+    slots: Array,
+    firsts: Array,
+    groups: Array,
 ) -> int:
     """Number the distinct pixels in `groups`, and note in `firsts` where each first occurs.
 
-    `slots` is a zeroed hash table whose length is a power of two. Returns how many there are, or
+    `slots` is a zeroed hash table whose length is a power of two, and `multipliers` are its
+    odd random factors, one per channel.
+    Returns how many there are, or
     -1 as soon as `firsts` overflows. Pixels outside `keep` get the group `len(firsts)`.
     """
     flat, starts, step = layout[0], layout[1], layout[2]
@@ -41,7 +49,8 @@ def count_distinct(
         key = np.uint64(0)
         for c in range(len(starts)):
             value = np.float64(flat[np.uint64(starts[c] + i * step)] + 0.0)  # -0 equals 0.
-            key = (key ^ (key >> np.uint64(29)) ^ value.view(np.uint64)) * _GOLDEN
+            bits = value.view(np.uint64)
+            key += (bits ^ (bits >> np.uint64(31))) * multipliers[c]
         slot = np.int64(((key ^ (key >> np.uint64(32))) * _GOLDEN) >> np.uint64(40)) & wrap
         while slots[slot]:
             other, same = firsts[slots[slot] - 1], True

@@ -67,3 +67,10 @@ def squared_distances(block: Array, centers: Array, out: Array) -> None:
     for j in range(centers.shape[0]):
         for i in range(0, block.shape[1], LANES):
             put(out, (j, i), squared_distance(block, i, centers, j))
+
+
+@kernel
+def least_squares(block: Array, centers: Array, out: Array) -> None:
+    """Write each pixel's squared distance to its nearest centre."""
+    for i in range(0, block.shape[1], LANES):
+        put(out, i, nearest(block, i, centers)[1])

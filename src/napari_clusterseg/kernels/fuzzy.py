@@ -5,7 +5,7 @@ import numpy as np
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.blocks import LANES
 from napari_clusterseg.kernels.jit import helper, kernel
-from napari_clusterseg.kernels.lanes import Lanes, get, put, smaller, spread, total
+from napari_clusterseg.kernels.lanes import get, put, smaller, spread, total
 from napari_clusterseg.kernels.powers import LOG2_E, log2, power
 
 RUN = 32 * LANES
@@ -15,18 +15,21 @@ _TINY = 1e-15  # A pixel exactly on a centre has no cost.
 
 
 @helper
-def costs_to_shares(costs: Array, fuzziness: float) -> Lanes:
-    """Turn a vector of costs per class into unnormalised memberships, and return the factor that
-    normalises them. Ratios to the least cost can't overflow, whatever the fuzziness."""
-    least = spread(np.inf)
-    for j in range(len(costs)):
-        least = smaller(get(costs, (j, 0)), least)
-    whole, exponent = spread(0.0), 1 / (fuzziness - 1)
-    for j in range(len(costs)):
-        share = power((least + _TINY) / (get(costs, (j, 0)) + _TINY), exponent)
-        put(costs, (j, 0), share)
-        whole += share
-    return 1.0 / whole
+def costs_to_shares(costs: Array, size: int, fuzziness: float) -> None:
+    """Turn `size` costs per class into unnormalised memberships. The last row of `costs` is no
+    class, and gets their sum."""
+    count, exponent = len(costs) - 1, np.float32(1 / (fuzziness - 1))
+    for i in range(0, size, LANES):
+        least, whole = spread(1.0), spread(0.0)
+        if exponent != 1:  # Powers of ratios to the least cost can't overflow.
+            least = get(costs, (0, i))
+            for j in range(1, count):
+                least = smaller(get(costs, (j, i)), least)
+        for j in range(count):
+            share = power((least + _TINY) / (get(costs, (j, i)) + _TINY), exponent)
+            put(costs, (j, i), share)
+            whole += share
+        put(costs, (count, i), whole)
 
 
 @kernel

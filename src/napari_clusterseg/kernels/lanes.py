@@ -109,6 +109,12 @@ def _fold(combine: Callable[..., Any]) -> Any:
     return _unary(types.float64, emit)
 
 
+def _shuffle(order: list[int]) -> Any:
+    return _binary(
+        lambda builder, a, b: builder.shuffle_vector(a, b, ir.Constant(_INTEGERS, order))
+    )
+
+
 def _greater(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
@@ -138,6 +144,12 @@ largest = _fold(_greater)
 """The largest of the lanes, as a float64."""
 bits = _unary(types.int64, lambda b, x: b.zext(b.bitcast(x, ir.IntType(LANES)), ir.IntType(64)))
 """The flags as an integer, lane 0 lowest."""
+evens, odds = (_shuffle(list(range(first, 2 * LANES, 2))) for first in (0, 1))
+"""Every other lane of two vectors that follow each other."""
+weave_low, weave_high = (
+    _shuffle([first + i // 2 + i % 2 * LANES for i in range(LANES)]) for first in (0, LANES // 2)
+)
+"""The two vectors that `evens` and `odds` came from."""
 
 
 def _where(typing: Any, flags: Any, yes: Any, no: Any) -> Any:

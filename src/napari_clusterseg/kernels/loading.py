@@ -1,7 +1,7 @@
 """Kernels that read an image's own dtype and memory order.
 
-Channel `c` of pixel `i` is `flat[starts[c] + i * step]`. A small step comes as the length of the
-tuple `fixed`, which is part of its type: LLVM then knows the step, and vectorises the loads.
+Channel `c` of pixel `i` is `flat[starts[c] + i * step]`. A small step also comes as the length of
+the tuple `fixed`, which is part of its type: LLVM then knows the step, and vectorises the loads.
 """
 
 import numpy as np
@@ -10,6 +10,7 @@ from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.blocks import LANES
 from napari_clusterseg.kernels.jit import helper, kernel
 from napari_clusterseg.kernels.lanes import get, put, spread
+from napari_clusterseg.kernels.transpose import SQUARE, transpose_square
 
 Layout = tuple[Array, Array, int, tuple[int, ...]]
 """`flat`, `starts`, `step` and `fixed`."""
@@ -21,6 +22,31 @@ _FAR = np.float32(1e9)  # No scaled feature is further out, so squares stay fini
 @helper
 def _step(layout: Layout) -> int:
     return len(layout[3]) if len(layout[3]) else layout[2]
+
+
+@kernel
+def split_channels(flat: Array, starts: Array, step: int, size: int, out: Array) -> None:
+    """Copy `size` pixels of widely interleaved channels into the rows of `out`, where loads can
+    be vectorised. `out` has a multiple of `SQUARE` rows."""
+    done = 0
+    if len(starts) > SQUARE // 4:
+        first, last = starts[0], starts[len(starts) - 1]
+        in_order = True
+        for c in range(len(starts)):
+            in_order &= starts[c] == first + c
+        # Squares read past the last channel, so the last pixels are left to the plain loop.
+        while (
+            in_order
+            and done + SQUARE <= size
+            and last + (done + SQUARE - 1) * step + SQUARE <= len(flat)
+        ):
+            for c in range(0, len(starts), SQUARE):
+                transpose_square(flat, first + c + done * step, step, out, (c, done))
+            done += SQUARE
+    for begin in range(done, size, _RUN):
+        for c in range(len(starts)):
+            for i in range(begin, begin + _RUN if begin + _RUN < size else size):
+                out[c, np.uint64(i)] = flat[np.uint64(starts[c] + i * step)]
 
 
 @kernel

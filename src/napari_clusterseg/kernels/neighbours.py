@@ -1,18 +1,46 @@
-"""The sum over a pixel's window, on a `Grid`."""
+"""The weighted sum over each pixel's window, on a `Grid`.
+
+The window's outer columns are summed first, for a span of whole rows and from aligned loads.
+`window_sum` then only has to shift them sideways.
+"""
 
 from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels.blocks import LANES
 from napari_clusterseg.kernels.jit import helper
-from napari_clusterseg.kernels.lanes import Lanes, get, spread
+from napari_clusterseg.kernels.lanes import Lanes, get, put
+
+Window = tuple[Array, Array, Array, tuple[int, ...]]
+"""The offsets of the window's later rows, which the earlier ones mirror; the couplings, by distance
+along the row and then by row, the pixel's own row first; scratch for the outer columns; and, for a
+window of radius 1, a tuple as long as the offsets, so that LLVM unrolls the loops over them."""
 
 
 @helper
-def neighbour_sum(field: Array, j: int, i: int, offsets: Array, couplings: Array) -> Lanes:
-    """The weighted sum of row `j` of `field` around the pixels that start at `i`.
+def _column(field: Array, j: int, i: int, window: Window, aside: int) -> Lanes:
+    offsets, couplings, _, fixed = window
+    column = get(field, (j, i)) * couplings[aside, 0]
+    for n in range(len(fixed) if len(fixed) else len(offsets)):
+        pair = get(field, (j, i + offsets[n])) + get(field, (j, i - offsets[n]))
+        column += pair * couplings[aside, n + 1]
+    return column
 
-    A window is symmetric, so `offsets` holds only the forward half of it.
-    """
-    result = spread(0.0)
-    for n in range(len(offsets)):
-        offset = offsets[n]
-        result += (get(field, (j, i + offset)) + get(field, (j, i - offset))) * couplings[n]
+
+@helper
+def sum_columns(field: Array, j: int, start: int, size: int, window: Window) -> None:
+    """Prepare `window_sum` for a span of whole rows of `field[j]`."""
+    columns = window[2]
+    for aside in range(1, len(window[1])):
+        for x in range(0, size, LANES):
+            put(columns, (aside, LANES + x), _column(field, j, start + x, window, aside))
+        put(columns, (aside, LANES + size), 0.0)
+
+
+@helper
+def window_sum(field: Array, j: int, start: int, x: int, window: Window) -> Lanes:
+    """The sum around the pixels from `start + x` on, in the span that was last prepared."""
+    result, columns = _column(field, j, start + x, window, 0), window[2]
+    for aside in range(1, 2 if len(window[3]) else len(window[1])):
+        result += get(columns, (aside, LANES + x - aside)) + get(
+            columns, (aside, LANES + x + aside)
+        )
     return result

@@ -4,23 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_clusterseg.kernels.distances import least_squares
+from napari_clusterseg.methods.components import single
 from napari_clusterseg.methods.fitting import Fit
 from napari_clusterseg.pixels.summary import Summary
 
 
-def report_dropped(fit: Fit, summary: Summary, dropped: float) -> Fit:
+def report_dropped(fit: Fit, summary: Summary, dropped: float = 0.0) -> Fit:
     """Add the dropped share to the scores, and a note if it hides a distinct class.
 
-    Some of the tails are always dropped, which is no news. Pixels that lie further from their
+    Some of the tails are always dropped, which is no news. Pixels that lie further from every
     class than the rest of the image is wide, are.
     """
     components = fit.iterations[-1].components
-    points, weights = summary.points, summary.weights
-    offsets = points - components.centers.astype(np.float32)[components.winners(summary)]
-    distances = np.linalg.norm(offsets, axis=1)
-    usual = np.quantile(distances, 0.99, weights=weights, method="inverted_cdf")
-    width = np.linalg.norm(np.ptp(components.centers, axis=0)) + 2 * usual
-    stray = float(weights[distances > 3 * width + 1e-6].sum() / summary.total)
+    if fit.masses is not None:
+        components = components.select(np.flatnonzero(fit.masses))
+    squares = np.empty(summary.block.shape[1], np.float32)
+    least_squares(summary.block, single(components.centers), squares)
+    distances, weights = np.sqrt(squares[: summary.size]), summary.weights
+    width, stray = np.linalg.norm(np.ptp(components.centers, axis=0)), 0.0
+    if distances.max() > 3 * width:
+        width += 2 * np.quantile(distances, 0.99, weights=weights, method="inverted_cdf")
+        stray = float(weights[distances > 3 * width + 1e-6].sum() / summary.total)
     notes = fit.notes
     if stray:
         notes += (

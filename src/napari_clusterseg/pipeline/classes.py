@@ -38,7 +38,7 @@ class Classes:
     def numbered(cls, centers: Array, pixels: Array, keys: Array) -> Classes:
         """One class per component, in the order of `keys`, of which the last counts most."""
         labels, count = np.argsort(np.lexsort(keys)) + 1, len(centers)
-        return cls(labels, centers, pixels, ("",) * count, tuple(map(_color, range(count))))
+        return cls(labels, centers, pixels, ("",) * count, tuple(map(class_color, range(count))))
 
     def __len__(self) -> int:
         return len(self.colors)
@@ -107,7 +107,8 @@ class Classes:
             raise ValueError("the classes don't match the components")
 
 
-def _color(index: int) -> str:
+def class_color(index: int) -> str:
+    """The colour that a fit gives to its class `index + 1`."""
     if index < len(_COLORS):
         return _COLORS[index]
     golden = (5**0.5 - 1) / 2

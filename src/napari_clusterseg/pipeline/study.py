@@ -134,12 +134,9 @@ class Study:
         components = components.select(kept) if len(kept) < len(components) else components
         centers, brightness = self._describer.describe(components)
         asked, notes = getattr(method, "n_clusters", 0), result.notes
-        if len(kept) < asked and not result.chose_count:
-            reason = (
-                "has no more distinct values"
-                if len(kept) >= self.summary.size
-                else "gave the others no pixels"
-            )
+        exhausted = len(kept) >= self.summary.size
+        if len(kept) < asked and (exhausted or not result.chose_count):
+            reason = "has no more distinct values" if exhausted else "gave the others no pixels"
             notes += (f"Found {len(kept)} of the {asked} classes asked for: the image {reason}.",)
         model = Model(
             method=method,
@@ -174,10 +171,9 @@ class Study:
 
     def grids(self, radius: int, progress: Progress | None = None) -> list[Grid]:
         """The tiles on which neighbourhood methods are fitted."""
-        space = self.summary.space
         return self.summary.kept(
             (Grid, radius),
-            lambda: representative_grids(self._sources, space, radius, self.seed, progress),
+            lambda: representative_grids(self._sources, self.summary, radius, self.seed, progress),
         )
 
     def _locate(self, rows: Array) -> Array:

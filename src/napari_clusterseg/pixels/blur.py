@@ -9,6 +9,9 @@ import numpy as np
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.pixels.boxes import Box, Shape
 
+ROUNDING = 1e-14
+"""Differences this small, relative to the values, are the noise of float64 arithmetic."""
+
 _TRUNCATE = 3.0
 _SIGMA_PER_CELL = 3.0
 

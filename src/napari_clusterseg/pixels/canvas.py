@@ -120,7 +120,7 @@ class Canvas:
             passed = np.ones(patch.size, np.uint8)
             whole_pixel = self.is_color and self.nodata is not None
             screened = Patch(patch.values, np.arange(3), patch.shape) if whole_pixel else patch
-            screen(screened.layout, *self.gap, self.is_color, passed)
+            screen(screened.quick_layout, *self.gap, self.is_color, passed)
             tests.append(passed.view(bool))
         for test in tests:
             patch.keep = test if patch.keep is None else patch.keep & test

@@ -7,7 +7,7 @@ from pydantic import field_validator, model_validator
 
 from napari_clusterseg.settings import MAX_CHANNELS, Settings, setting
 
-DEFAULT_TEXTURE = 16.0
+DEFAULT_TEXTURE = 12.0
 
 
 class Features(Settings):
@@ -81,7 +81,8 @@ class Features(Settings):
         0.0,
         "Texture",
         "Add texture features, averaged by a Gaussian of this sigma. Make it about the size of "
-        f"the coarsest pattern; {DEFAULT_TEXTURE:g} suits many pictures. 0 is off.",
+        f"the coarsest pattern; {DEFAULT_TEXTURE:g} suits many pictures. The values are "
+        "then smoothed by half of it, unless smoothing is set. 0 is off.",
         ge=0,
         le=256,
     )

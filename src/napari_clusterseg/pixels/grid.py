@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.blocks import LANES, padded, zeros
+from napari_clusterseg.kernels.neighbours import Window
 from napari_clusterseg.pixels.memory import require
 from napari_clusterseg.pixels.patch import Patch
 from napari_clusterseg.pixels.space import Space
+
+_SPAN = 512
 
 
 @dataclass
@@ -55,9 +58,19 @@ class Grid:
         return grid
 
     @property
-    def width(self) -> int:
-        """The length of a row."""
-        return self.shape[-1]
+    def pitch(self) -> int:
+        """The length of a row with its gap."""
+        return _geometry(self.shape, self.reach)[1][2]
+
+    @property
+    def longest_span(self) -> int:
+        """Short rows are swept several at a time, up to this many pixels."""
+        return max(1, _SPAN // self.pitch) * self.pitch
+
+    @property
+    def is_volume(self) -> bool:
+        """Whether windows reach along all three axes."""
+        return all(self.reach)
 
     def planes(self, count: int) -> Array:
         """Zeroed float32 planes of the block's length."""
@@ -77,15 +90,41 @@ class Grid:
         places = np.argwhere(self.view(self.keep).any(axis=-1))
         return margin + (places * pitches).sum(axis=1), places
 
-    def neighbours(self) -> tuple[Array, Array]:
-        """The offset of each later pixel in the window, and its distance in units of the finest
-        spacing. The earlier pixels mirror them."""
-        steps = np.array(list(itertools.product(*(range(-r, r + 1) for r in self.reach))))
-        steps = steps[len(steps) // 2 + 1 :]
-        _, (_, plane, row) = _geometry(self.shape, self.reach)
-        finest = min((s for s, r in zip(self.spacing, self.reach, strict=True) if r), default=1)
-        distances = np.linalg.norm(steps * self.spacing, axis=1) / finest
-        return (steps * (plane, row, 1)).sum(axis=1), distances
+    def spans(self) -> Array:
+        """The start and length of runs of those rows, none longer than `longest_span`."""
+        starts = self.rows()[0]
+        number = np.arange(len(starts))
+        run_start = np.maximum.accumulate(
+            np.where(np.diff(starts, prepend=-1) != self.pitch, number, 0)
+        )
+        first = np.flatnonzero((number - run_start) % (self.longest_span // self.pitch) == 0)
+        return np.stack([starts[first], np.diff(first, append=len(starts)) * self.pitch], axis=1)
+
+    def window(self, coupling: Callable[[Array], Array], total: float | None = None) -> Window:
+        """The window as kernels take it. A neighbour weighs `coupling` of its distance, in units
+        of the finest spacing, and all of them are scaled to sum to `total` if that is given."""
+        rows = np.array(list(itertools.product(*(range(-r, r + 1) for r in self.reach[:2]))))
+        rows, aside = rows[len(rows) // 2 :], np.arange(self.reach[2] + 1)
+        steps = np.divide(self.spacing, self._finest)
+        distances = np.hypot(np.hypot(*(rows * steps[:2]).T), aside[:, None] * steps[2])
+        couplings = coupling(np.where(distances > 0, distances, 1)) * (distances > 0)
+        if total is not None:
+            copies = np.outer(1 + (aside > 0), 1 + rows.any(axis=1))
+            couplings *= total / ((couplings * copies).sum() or 1)
+        offsets = (rows[1:] * _geometry(self.shape, self.reach)[1][1:]).sum(axis=1)
+        columns = zeros(len(aside), self.longest_span + 2 * LANES)
+        fixed = (0,) * len(offsets) if self.reach[2] == max(self.reach) == 1 else ()
+        return offsets, couplings.astype(np.float32), columns, fixed
+
+    def nearest_offsets(self) -> Array:
+        """The offset of the next pixel along each of the finest axes."""
+        pitches = (*_geometry(self.shape, self.reach)[1][1:], 1)
+        axes = zip(pitches, self.spacing, self.reach, strict=True)
+        return np.array([p for p, step, r in axes if r and step < 1.5 * self._finest], np.int64)
+
+    @property
+    def _finest(self) -> float:
+        return min((s for s, r in zip(self.spacing, self.reach, strict=True) if r), default=1.0)
 
 
 def _geometry(shape: tuple[int, ...], reach: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:

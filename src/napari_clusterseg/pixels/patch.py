@@ -11,8 +11,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels.blocks import padded
 from napari_clusterseg.kernels.counting import add_moments
-from napari_clusterseg.kernels.loading import Layout
+from napari_clusterseg.kernels.loading import Layout, split_channels
+from napari_clusterseg.kernels.transpose import SQUARE
 
 _LONGEST_FIXED_STEP = 4  # Each fixed step is compiled anew, so only the common ones are.
 KEEP_ALL = np.empty(0, np.uint8)
@@ -63,6 +65,20 @@ class Patch:
         """The values, read-only, as kernels address them."""
         return self.address(writeable=False)
 
+    @cached_property
+    def quick_layout(self) -> Layout:
+        """The same for kernels that go through one channel at a time. Widely interleaved channels
+        are copied into planes, which costs less than reading them one value at a time."""
+        flat, starts, step, fixed = self.layout
+        if fixed:
+            return self.layout
+        bits = f"u{flat.itemsize}"  # As bare bits, every dtype of one size shares one kernel.
+        planes = np.empty((-(-len(starts) // SQUARE) * SQUARE, padded(self.size)), bits)
+        split_channels(flat.view(bits), starts, step, self.size, planes)
+        values = planes.view(flat.dtype).ravel()
+        values.flags.writeable = False
+        return values, np.arange(len(starts)) * planes.shape[1], 1, (0,)
+
     def address(self, writeable: bool) -> Layout:
         """The values as kernels address them."""
         values, item = self.values, self.values.itemsize
@@ -90,9 +106,12 @@ class Patch:
 
     def planes(self) -> Array:
         """A float64 copy with one row per channel in use, and 0 at the excluded pixels."""
-        planes = np.empty((len(self.channels), self.size))
-        for plane, channel in zip(planes, self.channels, strict=True):
-            plane[:] = self.values[:, channel]
+        planes, (flat, starts, step, _) = (
+            np.empty((len(self.channels), self.size)),
+            self.quick_layout,
+        )
+        for plane, start in zip(planes, starts, strict=True):
+            plane[:] = flat[start::step][: self.size]
         if self.keep is not None and not self.keep.all():
             planes[:, ~self.keep] = 0
         return planes

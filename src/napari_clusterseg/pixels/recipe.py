@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.pixels.axes import SPATIAL_AXES
-from napari_clusterseg.pixels.blur import Blur, blur_halo
+from napari_clusterseg.pixels.blur import ROUNDING, Blur, blur_halo
 from napari_clusterseg.pixels.boxes import NO_HALO, Box, Cut, Shape, extent, grow, within
 from napari_clusterseg.pixels.canvas import Canvas
 from napari_clusterseg.pixels.color import to_gray, to_lab
@@ -16,10 +16,8 @@ from napari_clusterseg.pixels.features import Features
 from napari_clusterseg.pixels.patch import Patch
 from napari_clusterseg.pixels.texture import TEXTURE_FEATURES, texture_halo, texture_planes
 
-ROUNDING = 1e-14
-"""Differences this small, relative to the values, are the noise of float64 arithmetic."""
-
 _PLAIN_VALUES = 2**21  # Per box. Plain values are read in place, so boxes can be large.
+_LEAST_BOXES = 8
 _DERIVED_VALUES = 2**18
 
 
@@ -84,12 +82,17 @@ class Recipe:
         """Whether the features are simply the channels in use."""
         return self.is_pointwise and self.keeps_units
 
+    @property
+    def _smoothing(self) -> float:
+        # Beside textures, raw values would split each pattern into its light and dark parts.
+        return self.features.smoothing or self.features.texture / 2
+
     def halo(self, canvas: Canvas) -> Shape:
         """How far beyond a box `read` reads."""
         f, geometry = self.features, (canvas.spacing, canvas.shape)
         if self.is_pointwise or not self.n_values:
             return NO_HALO
-        last = blur_halo(f.smoothing, *geometry)
+        last = blur_halo(self._smoothing, *geometry)
         if f.texture:
             last = tuple(map(max, last, texture_halo(f.texture, *geometry)))
         return tuple(map(sum, zip(blur_halo(f.flatten, *geometry), last, strict=True)))
@@ -97,7 +100,8 @@ class Recipe:
     def cut(self, canvas: Canvas) -> Cut:
         """Boxes that bound the memory of a pass over the features."""
         if self.is_plain:
-            return Cut(max(1024, min(_PLAIN_VALUES // canvas.data.shape[-1], 2**19)))
+            most = _PLAIN_VALUES // canvas.data.shape[-1]
+            return Cut(max(1024, min(most, max(canvas.size // _LEAST_BOXES, 2**17))))
         halo = self.halo(canvas)
         pixels = _DERIVED_VALUES // max(self.n_features, len(self.channels))
         return Cut(max(1024, pixels * (4 if any(halo) else 1)), halo)
@@ -161,8 +165,8 @@ class Recipe:
             mean, deviation = frames.transpose(1, 2, 0)[..., None, None, None]
             values -= mean
             values /= deviation
-        smooth = Blur(f.smoothing, canvas.spacing, box, keep)
-        planes = [smooth(plane) if f.smoothing else plane for plane in values]
+        smooth = Blur(self._smoothing, canvas.spacing, box, keep)
+        planes = [smooth(plane) if self._smoothing else plane for plane in values]
         if f.texture:
             gray = to_gray(values, is_color=False)[0]
             planes += texture_planes(gray, f.texture, canvas.spacing, box, keep)

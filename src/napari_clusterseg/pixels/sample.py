@@ -40,7 +40,9 @@ class Sample:
         """The pixels of several parts that may still be drawn."""
         rolls, squares = (np.concatenate([getattr(p, name) for p in parts]) for name in _KEYS)
         masks = np.split(_contenders(rolls, squares), np.cumsum([len(p.index) for p in parts]))
-        kept = [part.take(np.flatnonzero(mask)) for part, mask in zip(parts, masks, strict=False)]
+        kept = [
+            p if m.all() else p.take(np.flatnonzero(m)) for p, m in zip(parts, masks, strict=False)
+        ]
         return cls(*(np.concatenate([getattr(p, f.name) for p in kept]) for f in fields(cls)))
 
     def take(self, rows: Array) -> Sample:

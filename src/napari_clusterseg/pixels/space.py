@@ -10,8 +10,9 @@ import numpy as np
 from napari_clusterseg.arrays import Array, Numbers
 from napari_clusterseg.kernels.blocks import LANES, padded, zeros
 from napari_clusterseg.kernels.loading import load, project
+from napari_clusterseg.pixels.blur import ROUNDING
 from napari_clusterseg.pixels.patch import Patch
-from napari_clusterseg.pixels.recipe import ROUNDING, Recipe
+from napari_clusterseg.pixels.recipe import Recipe
 
 _BLOCK_VALUES = 2**17  # Half a megabyte, which stays in the second-level cache.
 
@@ -91,7 +92,7 @@ class Space:
         matrix = None if self.matrix is None else np.ascontiguousarray(self.matrix, np.float32)
         for first in range(0, patch.size, step):
             size = min(step, patch.size - first)
-            load(patch.layout, first, size, self.offset, self.gain, loaded)
+            load(patch.quick_layout, first, size, self.offset, self.gain, loaded)
             if matrix is not None:
                 project(loaded, size, matrix, block)
             yield slice(first, first + size), block

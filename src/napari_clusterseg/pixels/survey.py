@@ -25,6 +25,7 @@ from napari_clusterseg.progress import Progress, stage
 _WINDOWS = 16
 _WINDOW_EDGE = 24
 _MOST_PILOT_IMAGES = 8
+_MANY_CHANNELS = 32
 _NO_CAP = 1e30
 _STAGE = "Reading pixels"
 
@@ -76,7 +77,10 @@ def survey(
             and tally.has_levels(canvas.data.dtype, count)
         )
     )
-    sampler = None if surely_exact else _sampler(sources, seed, progress)
+    sampler = None
+    if not surely_exact:
+        sampler, glanced = _sampler(sources, seed, progress)
+        exact = exact and not (count > _MANY_CHANNELS and _all_differ(glanced))
     found = _Visitor(sampler, exact).run(sources, progress)
     if found.tally is not None:
         rows = found.tally.rows
@@ -159,8 +163,11 @@ def _merge(parts: list[_Found]) -> _Found:
     )
 
 
-def _sampler(sources: Sequence[Source], seed: int, progress: Progress | None) -> Sampler:
-    """A sampler centred on a glance at the images, which saves a pass to find their mean."""
+def _sampler(
+    sources: Sequence[Source], seed: int, progress: Progress | None
+) -> tuple[Sampler, Array]:
+    """A sampler centred on a glance at the images, which saves a pass to find their mean, and
+    the rows that it saw."""
     recipe = sources[0].recipe
     salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
     some = sources[:: math.ceil(len(sources) / _MOST_PILOT_IMAGES)]
@@ -180,7 +187,21 @@ def _sampler(sources: Sequence[Source], seed: int, progress: Progress | None) ->
     fallback = space.gain.max() or 1 / (np.abs(space.offset).max() or 1)
     reference = replace(space, gain=np.where(space.gain > 0, space.gain, fallback))
     near_cap = 1.1 * HALF / pixels
-    return Sampler(reference, salt, near_cap, 1.5 * near_cap / spread if spread else _NO_CAP)
+    far_cap = 1.5 * near_cap / spread if spread else _NO_CAP
+    return Sampler(reference, salt, near_cap, far_cap), rows
+
+
+def _all_differ(rows: Array) -> bool:
+    """Whether a glance saw too few repeats for a tally to have room. With many channels a box
+    holds fewer pixels than a tally, so finding that out by counting would take the whole pass."""
+    keys = _brightness(rows)
+    return len(rows) > tally.MOST_COLORS // 4 and len(np.unique(keys)) > 0.9 * len(rows)
+
+
+def _brightness(rows: Array) -> Array:
+    """A key by which distinct rows differ."""
+    keys: Array = np.einsum("ij,j->i", rows, np.sqrt(np.arange(rows.shape[1]) + np.pi))
+    return keys
 
 
 def _windows(shape: Shape, count: int) -> list[Box]:
@@ -195,9 +216,7 @@ def _windows(shape: Shape, count: int) -> list[Box]:
 def _sorted(found: Survey, rows: Array) -> Survey:
     """These rows, ordered by their features alone, roughly from dark to bright."""
     features = found.features
-    mix = np.sqrt(np.arange(features.shape[1]) + np.pi)
-    key = np.einsum("ij,j->i", features, mix)[rows]
-    rows = rows[np.argsort(key, kind="stable")]
+    rows = rows[np.argsort(_brightness(features)[rows], kind="stable")]
     ordered = features.take(rows, axis=0)
     values = found.values
     if values is not None:

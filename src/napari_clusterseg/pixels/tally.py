@@ -9,11 +9,14 @@ import numpy as np
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.counting import count_distinct, count_levels
 from napari_clusterseg.pixels.patch import KEEP_ALL, Patch
+from napari_clusterseg.settings import MAX_CHANNELS
 
 MOST_LEVELS = 65536
 """The most distinct values of one channel that are kept exactly."""
 MOST_COLORS = 16384
 """The same for several channels."""
+
+_MULTIPLIERS = np.cumprod(np.full(MAX_CHANNELS, 0xD1342543DE82EF95, np.uint64))
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,9 @@ class Tally:
         most = min(patch.size, limit(len(patch.channels)))
         slots = np.zeros(2 << most.bit_length(), np.int32)
         firsts, groups = np.empty(most, np.int64), np.empty(patch.size, np.int32)
-        found = count_distinct(patch.layout, patch.size, patch.keep_bytes, slots, firsts, groups)
+        found = count_distinct(
+            patch.layout, patch.size, patch.keep_bytes, _MULTIPLIERS, slots, firsts, groups
+        )
         if found < 0:
             return None
         return cls(patch.rows(firsts[:found]), np.bincount(groups, weights, found)[:found])

@@ -5,23 +5,28 @@ from collections.abc import Iterator
 import numpy as np
 
 from napari_clusterseg.arrays import Array
-from napari_clusterseg.pixels.blur import Blur, blur_halo
+from napari_clusterseg.pixels.blur import ROUNDING, Blur, blur_halo
 from napari_clusterseg.pixels.boxes import Box, Shape
 
-_SCALES = (0.7, 1.4, 2.8, 5.6)
-TEXTURE_FEATURES = len(_SCALES)
+_SCALES = (0.5, 1.0, 2.0, 4.0)
+TEXTURE_FEATURES = 2 * len(_SCALES) - 1
 
 
 def texture_planes(
     gray: Array, window: float, spacing: tuple[float, ...], box: Box, keep: Array
 ) -> Iterator[Array]:
-    """The local strength of each octave of detail."""
+    """The local strength of each octave of detail, and the balance of each with the next, which
+    doesn't depend on contrast."""
     average = Blur(window, spacing, box, keep)
-    finer = gray
+    finer, before, noise = gray, None, ROUNDING * np.abs(gray)
     for scale in _SCALES:
         coarser = Blur(scale, spacing, box, keep)(gray)
-        yield average(np.abs(finer - coarser))
-        finer = coarser
+        strength = average(np.maximum(np.abs(finer - coarser) - noise, 0))
+        yield strength
+        if before is not None:
+            both = strength + before
+            yield np.divide(strength, both, out=np.full_like(both, 0.5), where=both > 0)
+        finer, before = coarser, strength
 
 
 def texture_halo(window: float, spacing: tuple[float, ...], shape: Shape) -> Shape:

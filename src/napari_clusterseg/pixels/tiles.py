@@ -7,15 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels.distances import assign_nearest
 from napari_clusterseg.pixels import passes
 from napari_clusterseg.pixels.boxes import Box, Shape, grow, split, within
 from napari_clusterseg.pixels.grid import Grid
 from napari_clusterseg.pixels.space import Space
-from napari_clusterseg.pixels.summary import evenly
+from napari_clusterseg.pixels.summary import Summary, evenly
 from napari_clusterseg.pixels.survey import Source, survey
 from napari_clusterseg.progress import Progress
 
-_PIXELS = 2**19
+_MOST_WHOLE = 2**19
+_PIXELS = 2**18
+_STRATA = 48
 _MOST_VALUES = 2**24  # Many features leave room for fewer pixels.
 _GROUPS = 4  # Grids are swept side by side. Their number is fixed, so that sums don't vary.
 _CONTEXT = 2  # Pixels around a tile that serve only as neighbours.
@@ -28,17 +31,18 @@ class _Tile(NamedTuple):
 
 
 def representative_grids(
-    sources: Sequence[Source], space: Space, radius: int, seed: int, progress: Progress | None
+    sources: Sequence[Source], summary: Summary, radius: int, seed: int, progress: Progress | None
 ) -> list[Grid]:
     """Grids whose weighted pixels stand for the images, rare classes included."""
-    budget = min(_PIXELS, _MOST_VALUES // len(space.offset))
-    if sum(source.canvas.size for source in sources) <= budget:
+    space, room = summary.space, _MOST_VALUES // len(summary.space.offset)
+    is_whole = sum(source.canvas.size for source in sources) <= min(_MOST_WHOLE, room)
+    if is_whole:
         chosen = [
             [_Tile(box, None) for box in split(s.canvas.held, (1, *s.canvas.shape[1:]))]
             for s in sources
         ]
     else:
-        chosen = _choose(sources, space, budget, seed, progress)
+        chosen = _choose(sources, space, min(_PIXELS, room), seed, progress)
     grids = []
     for source, tiles in zip(sources, chosen, strict=True):
         canvas, recipe = source.canvas, source.recipe
@@ -49,7 +53,27 @@ def representative_grids(
             grid = Grid.of(patches[group], space, canvas.spacing, radius)
             grid.weights = _weights(grid, tiles[group], boxes[group])
             grids.append(grid)
+    if not is_whole:
+        _match(grids, summary)
     return grids
+
+
+def _match(grids: list[Grid], summary: Summary) -> None:
+    """Reweigh the pixels so that each range of values counts as much as in the whole image. A few
+    tiles would otherwise get the classes' shares, and with them the centres, only roughly right."""
+    strata = np.ascontiguousarray(summary.thin(_STRATA).points)
+
+    def nearest(block: Array) -> Array:
+        out = np.empty(block.shape[1], np.uint16)
+        assign_nearest(block, len(out), strata, out)
+        return out
+
+    members = [nearest(grid.block) for grid in grids]
+    have = sum(np.bincount(m, g.weights, len(strata)) for m, g in zip(members, grids, strict=True))
+    want = summary.masses(nearest(summary.block)[: summary.size], len(strata))
+    factors = np.divide(want, have, out=np.ones(len(strata)), where=(want > 0) & (have > 0))
+    for own, grid in zip(members, grids, strict=True):
+        grid.weights *= factors.astype(np.float32)[own]
 
 
 def _weights(grid: Grid, tiles: list[_Tile], boxes: list[Box]) -> Array:

@@ -22,6 +22,7 @@ def fit(method: CURE, summary: Summary, run: Run) -> Fit:
     hierarchy, count = Hierarchy(points, weights, method), min(method.n_clusters, len(points))
     dropped = 0.0
     if method.shrink or method.n_representatives < len(points):  # Single linkage has no outliers.
+        # Stray points go early, while they are still alone, and stray groups near the end.
         for left in (len(points) // 3, 3 * count):
             hierarchy.merge_to(max(left, count), run.tick)
             dropped += hierarchy.drop_below(method.outlier_share, count)

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels import pool
-from napari_clusterseg.kernels.blocks import LANES, zeros
-from napari_clusterseg.methods.components import NO_WEIGHTS, FieldComponents, single
+from napari_clusterseg.kernels.blocks import zeros
+from napari_clusterseg.methods.components import FieldComponents, single
 from napari_clusterseg.methods.fitting import (
     Fit,
     Iteration,
@@ -22,6 +22,7 @@ from napari_clusterseg.methods.flicm import FLICM, Window
 from napari_clusterseg.methods.flicm.kernels import sweep
 from napari_clusterseg.methods.fuzzy import Fuzziness, FuzzyCMeans
 from napari_clusterseg.methods.fuzzy import engine as fuzzy
+from napari_clusterseg.methods.strays import report_dropped
 from napari_clusterseg.pixels.grid import Grid
 from napari_clusterseg.pixels.summary import Summary
 
@@ -54,6 +55,10 @@ class LocalCenters(FieldComponents):
 COMPONENTS = LocalCenters
 
 
+def _coupling(distances: Array) -> Array:
+    return 1 / (1 + distances)
+
+
 class Sweeper:
     """The memberships of one grid, from sweep to sweep."""
 
@@ -61,31 +66,26 @@ class Sweeper:
         count = len(start)
         self.grid, self._settings = grid, start
         self.shares, self._dissent = grid.planes(count), grid.planes(count)
-        self._costs, self._rows = zeros(3, count, LANES), grid.rows()[0]
-        self._offsets, distances = grid.neighbours()
-        couplings = 1 / (1 + distances)
-        if all(grid.reach):  # At full strength, the many neighbours of a voxel over-smooth.
-            across = np.arange(-start.radius, start.radius + 1)
-            flat = (1 / (1 + np.hypot(across[:, None], across))).sum() - 1
-            couplings *= flat / (2 * couplings.sum())
-        self._couplings = np.zeros(len(couplings), np.float32)
+        self._costs, self._spans = zeros(count + 1, grid.longest_span), grid.spans()
+        self._window = grid.window(_coupling, 0.0)
         self.sweep(start.centers)  # With no coupling, this gives the fuzzy c-means memberships.
-        self._couplings = single(couplings)
+        # A voxel's many neighbours would over-smooth, so together they weigh what a pixel's do.
+        across = np.arange(-start.radius, start.radius + 1)
+        flat = _coupling(np.hypot(across[:, None], across)).sum() - 1
+        self._window = grid.window(_coupling, flat if grid.is_volume else None)
 
-    def sweep(self, centers: Array, weights: Array = NO_WEIGHTS) -> tuple[float, float]:
+    def sweep(self, centers: Array, weights: Array | None = None) -> tuple[float, float]:
         """Update the memberships. Returns the largest change and, given weights, the objective."""
         grid, settings = self.grid, self._settings
         return sweep(
             grid.block,
             grid.keep,
             weights,
-            self._rows,
-            grid.width,
-            self._offsets,
-            self._couplings,
+            self._spans,
+            self._window,
             single(centers),
             settings.fuzziness,
-            settings.distance == "squared",
+            None if settings.distance == "squared" else True,
             self.shares,
             self._dissent,
             self._costs,
@@ -116,4 +116,5 @@ def fit(method: FLICM, summary: Summary, run: Run) -> Fit:
         iterations.append(Iteration(replace(components, centers=centers), sum(objectives) * unit))
         if converged := max(changes) <= method.tol:
             break
-    return field_fit(iterations, converged, [(s.shares, s.grid.weights) for s in sweepers])
+    parts = [(sweeper.shares, sweeper.grid.weights) for sweeper in sweepers]
+    return report_dropped(field_fit(iterations, converged, parts), summary)

@@ -16,62 +16,64 @@ from napari_clusterseg.kernels.lanes import (
     sqrt,
     total,
 )
-from napari_clusterseg.kernels.neighbours import neighbour_sum
+from napari_clusterseg.kernels.neighbours import Window, sum_columns, window_sum
 from napari_clusterseg.kernels.powers import power
 
 
 @helper
-def _distance(block: Array, i: int, centers: Array, j: int, squared: bool) -> Lanes:
+def _distance(block: Array, i: int, centers: Array, j: int, root: bool | None) -> Lanes:
     distance = squared_distance(block, i, centers, j)
-    return distance if squared else sqrt(distance)
+    return distance if root is None else sqrt(distance)
 
 
 @kernel
 def sweep(
     block: Array,
     keep: Array,
-    weights: Array,
-    rows: Array,
-    width: int,
-    offsets: Array,
-    couplings: Array,
+    weights: Array | None,
+    spans: Array,
+    window: Window,
     centers: Array,
     fuzziness: float,
-    squared: bool,
+    root: bool | None,
     shares: Array,
     dissent: Array,
     costs: Array,
 ) -> tuple[float, float]:
     """Update `shares` once. Returns the largest change and, if there are `weights`, the objective.
 
-    `dissent` is `(1 - u)**m * d` of the previous sweep. It is written just ahead of the rows that
-    read it, so both stay in cache. `costs` is scratch, of shape `(3, k, LANES)`.
+    `dissent` is `(1 - u)**m * d` of the previous sweep. It is written just ahead of the spans that
+    read it, while it is still in cache. `costs` is scratch: `k + 1` rows of a span. `root` is None
+    for squared distances: numba compiles the branches on a None away.
     """
-    reach = offsets[-1] + width if len(offsets) else 0
+    count, reach = len(centers), window[0][-1] if len(window[0]) else 0
     ahead, change, objective = 0, spread(0.0), 0.0
-    cost, own, penalty = costs[0], costs[1], costs[2]
-    for row in rows:
-        while ahead < len(rows) and rows[ahead] <= row + reach:
-            for i in range(rows[ahead], rows[ahead] + width, LANES):
-                for j in range(len(centers)):
+    for n in range(len(spans)):
+        start, size = spans[n, 0], spans[n, 1]
+        while ahead < len(spans) and spans[ahead, 0] < start + size + reach:
+            for j in range(count):
+                for i in range(spans[ahead, 0], spans[ahead, 0] + spans[ahead, 1], LANES):
                     doubt = power(1.0 - get(shares, (j, i)), fuzziness) * get(keep, i)
-                    put(dissent, (j, i), doubt * _distance(block, i, centers, j, squared))
+                    put(dissent, (j, i), doubt * _distance(block, i, centers, j, root))
             ahead += 1
-        for i in range(row, row + width, LANES):
-            for j in range(len(centers)):
-                distance = _distance(block, i, centers, j, squared)
-                around = neighbour_sum(dissent, j, i, offsets, couplings)
-                put(cost, (j, 0), distance + around)
-                put(own, (j, 0), distance)
-                put(penalty, (j, 0), around)
-            factor = costs_to_shares(cost, fuzziness) * get(keep, i)
-            value = spread(0.0)
-            for j in range(len(centers)):
-                share = get(cost, (j, 0)) * factor
+        value = spread(0.0)
+        for j in range(count):
+            sum_columns(dissent, j, start, size, window)
+            for x in range(0, size, LANES):
+                around = window_sum(dissent, j, start, x, window)
+                put(costs, (j, x), _distance(block, start + x, centers, j, root) + around)
+                if weights is not None:
+                    value += around * get(weights, start + x)
+        costs_to_shares(costs, size, fuzziness)
+        for x in range(0, size, LANES):
+            i = start + x
+            factor = get(keep, i) / get(costs, (count, x))
+            for j in range(count):
+                share = get(costs, (j, x)) * factor
                 change = larger(absolute(share - get(shares, (j, i))), change)
                 put(shares, (j, i), share)
-                if len(weights):
-                    value += power(share, fuzziness) * get(own, (j, 0)) + get(penalty, (j, 0))
-            if len(weights):
-                objective += total(value * get(weights, i))
+                if weights is not None:
+                    own = power(share, fuzziness) * _distance(block, i, centers, j, root)
+                    value += own * get(weights, i)
+        objective += total(value)
     return largest(change), objective

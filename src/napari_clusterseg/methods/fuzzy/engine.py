@@ -9,7 +9,7 @@ from napari_clusterseg.kernels.blocks import LANES, zeros
 from napari_clusterseg.kernels.distances import squared_distance
 from napari_clusterseg.kernels.fuzzy import costs_to_shares
 from napari_clusterseg.kernels.jit import kernel
-from napari_clusterseg.kernels.lanes import get, put, total
+from napari_clusterseg.kernels.lanes import get, put, spread, total
 from napari_clusterseg.kernels.powers import power
 from napari_clusterseg.methods.components import NO_WEIGHTS, SoftComponents, single
 from napari_clusterseg.methods.fitting import (
@@ -24,6 +24,8 @@ from napari_clusterseg.methods.fuzzy import Fuzziness, FuzzyCMeans
 from napari_clusterseg.methods.kmeans.engine import best_centers
 from napari_clusterseg.pixels.summary import Summary
 
+_SPAN = 8 * LANES
+
 
 @dataclass(frozen=True, eq=False)
 class FuzzyCenters(SoftComponents):
@@ -36,7 +38,7 @@ class FuzzyCenters(SoftComponents):
 
     def update(self, block: Array, size: int, out: Array, weights: Array = NO_WEIGHTS) -> float:
         """Write the memberships, and return their objective if there are `weights`."""
-        costs = zeros(len(self), LANES)
+        costs = zeros(len(self) + 1, _SPAN)
         return _memberships(block, size, weights, single(self.centers), self.fuzziness, costs, out)
 
 
@@ -69,19 +71,22 @@ def _memberships(
     costs: Array,
     out: Array,
 ) -> float:
-    objective = 0.0
-    for i in range(0, size, LANES):
-        for j in range(len(centers)):
-            distance = squared_distance(block, i, centers, j)
-            put(costs, (j, 0), distance)
-            put(out, (j, i), distance)
-        factor = costs_to_shares(costs, fuzziness)
-        cost = factor * 0.0
-        for j in range(len(centers)):
-            share = get(costs, (j, 0)) * factor
-            if len(weights):
-                cost += power(share, fuzziness) * get(out, (j, i))
-            put(out, (j, i), share)
-        if len(weights):
-            objective += total(cost * get(weights, i))
+    objective, count = 0.0, len(centers)
+    for start in range(0, size, _SPAN):
+        span = _SPAN if start + _SPAN < size else size - start
+        for j in range(count):
+            for x in range(0, span, LANES):
+                distance = squared_distance(block, start + x, centers, j)
+                put(costs, (j, x), distance)
+                put(out, (j, start + x), distance)
+        costs_to_shares(costs, span, fuzziness)
+        value = spread(0.0)
+        for x in range(0, span, LANES):
+            i, factor = start + x, 1.0 / get(costs, (count, x))
+            for j in range(count):
+                share = get(costs, (j, x)) * factor
+                if len(weights):
+                    value += power(share, fuzziness) * get(out, (j, i)) * get(weights, i)
+                put(out, (j, i), share)
+        objective += total(value)
     return objective

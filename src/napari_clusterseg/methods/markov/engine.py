@@ -35,7 +35,7 @@ def fit(method: MarkovField, summary: Summary, run: Run) -> Fit:
     """
     count, grids = min(method.n_clusters, summary.size), run.grids(1)
     narrow, wide = (Scene.of(summary, grids, count, widen) for widen in (False, True))
-    pulls = np.multiply(_PULLS[all(grids[0].reach)], method.smoothness)
+    pulls = np.multiply(_PULLS[grids[0].is_volume], method.smoothness)
     trials = []
     for begin, scene, handicap in (
         (starts.by_extremes, wide, 1.0),
@@ -56,4 +56,4 @@ def fit(method: MarkovField, summary: Summary, run: Run) -> Fit:
     _, best, left = trials[0]
     best.pull = float(np.interp(left.covariance / (left.variance or 1), _CORRELATIONS, pulls))
     best.advance(method.max_iter - len(best.iterations), run)
-    return report_dropped(field_fit(best.iterations, best.converged, best.settled()), summary, 0.0)
+    return report_dropped(field_fit(best.iterations, best.converged, best.settled()), summary)

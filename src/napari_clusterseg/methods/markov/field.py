@@ -4,9 +4,10 @@ import numpy as np
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.blocks import LANES, zeros
+from napari_clusterseg.kernels.neighbours import Window
 from napari_clusterseg.kernels.powers import LOG2_E
-from napari_clusterseg.methods.components import single, strongest
-from napari_clusterseg.methods.markov import kernels
+from napari_clusterseg.methods.components import strongest
+from napari_clusterseg.methods.markov import sweep_kernels as kernels
 from napari_clusterseg.methods.markov.looks import Looks
 from napari_clusterseg.pixels.grid import Grid
 
@@ -17,44 +18,34 @@ _SETTLED = 0.01
 
 
 class Field:
-    """The memberships of a grid's pixels, and the evidence of their own values."""
+    """The memberships of a grid's pixels, and the evidence of their own values.
+
+    A `pull` is that of all of a pixel's neighbours together, in nats.
+    """
 
     def __init__(self, grid: Grid, count: int, corner: tuple[int, ...]) -> None:
         self.grid = grid
         self.evidence, self.shares = grid.planes(count), grid.planes(count)
         rows, places = grid.rows()
-        self._rows = rows[np.lexsort(((places[:, 1:] + corner[:2]) % 2).T)]
-        self._offsets, distances = grid.neighbours()
-        couplings = 1 / distances
-        self._couplings = couplings * (LOG2_E / (2 * couplings.sum() or 1))
-        if not grid.reach[2]:  # The sweep expects a neighbour in the row.
-            self._offsets, self._couplings = (
-                np.append(1, self._offsets),
-                np.append(0, self._couplings),
-            )
-        self._turns = single((np.arange(LANES) + corner[2] + np.arange(2)[:, None] + 1) % 2)
-        self._scores = zeros(2, count, LANES)
-        self._fixed = zeros(2 * count, grid.width + LANES - grid.width % LANES)
+        # Each odd row or plane follows the even one after it. That gives the same values as all the
+        # even ones first, in one pass over memory.
+        places[:, 1:] += 2 * ((places[:, 1:] + corner[:2]) % 2)
+        self._rows, self._spans = rows[np.lexsort(places.T[::-1])], grid.spans()
+        self._first_turn = corner[2] % 2
+        self._unit_window = grid.window(np.reciprocal, LOG2_E)
+        self._scratch = zeros(5, count, grid.longest_span + 4 * LANES)
 
     def observe(self, looks: Looks) -> None:
         """Weigh the pixels' own values."""
         looks.weigh(self.grid.block, len(self.grid.keep), self.evidence)
 
     def sweep(self, pull: float) -> float:
-        """Update the memberships once, and return the largest change. `pull` is that of all of a
-        pixel's neighbours together, in nats."""
-        return kernels.sweep(
-            self.evidence,
-            self.grid.keep,
-            self._rows,
-            self.grid.width,
-            self._offsets,
-            single(self._couplings * pull),
-            self._turns,
-            self._scores[0],
-            self._fixed,
-            self.shares,
-        )
+        """Update the memberships once, and return the largest change."""
+        grid, window = self.grid, self._window(pull)
+        own_row = window[1][:, 0]
+        along, own_row[:] = float(own_row.sum()), 0
+        arguments = self._rows, grid.pitch, window, along, self._first_turn, self._scratch
+        return kernels.sweep(self.evidence, grid.keep, *arguments, self.shares)
 
     def settle(self, looks: Looks, pull: float) -> Array:
         """The memberships from scratch.
@@ -63,12 +54,11 @@ class Field:
         that is pooled over a wide area. A pixel whose own evidence is strong, as on a thin line,
         overrules that at once.
         """
-        grid, scores = self.grid, self._scores[0]
+        grid = self.grid
         self.observe(looks)
         kernels.bound(self.evidence, grid.keep, _POOLED, self.shares)
-        blurred(grid, self.shares, grid.planes(len(self.shares)))
-        kernels.mix(self.shares, grid.keep, np.zeros(len(scores), np.float32), scores, self.shares)
-        self.shares *= grid.keep
+        blurred(grid, self.shares)
+        kernels.mix(self.shares, grid.keep, grid.keep, np.zeros(len(self.shares), np.float32))
         for _ in range(_MOST_SWEEPS):
             if self.sweep(pull) < _SETTLED:
                 break
@@ -76,26 +66,30 @@ class Field:
 
     def leftover(self, means: Array) -> Array:
         """The sums of `kernels.leftover`, over the nearest neighbours."""
-        (offsets, distances), grid, sums = self.grid.neighbours(), self.grid, np.zeros(4)
-        kernels.leftover(
-            grid.block, grid.weights, strongest(self.shares), means, offsets[distances == 1], sums
-        )
+        grid, labels, sums = self.grid, strongest(self.shares), np.zeros(4)
+        kernels.leftover(grid.block, grid.weights, labels, means, grid.nearest_offsets(), sums)
         return sums
 
     def pseudo_likelihood(self, pull: float) -> float:
         """How well the neighbours predict each pixel's value, in nats over the grid's weights."""
-        grid, window = self.grid, (self._offsets, single(self._couplings * pull))
-        bits = kernels.predict(
-            self.evidence, grid.weights, self._rows, grid.width, *window, self._scores, self.shares
-        )
-        return bits / LOG2_E
+        arguments = self.grid.weights, self._spans, self._window(pull), self._scratch, self.shares
+        return kernels.predict(self.evidence, *arguments) / LOG2_E
+
+    def _window(self, pull: float) -> Window:
+        offsets, couplings, scratch, fixed = self._unit_window
+        return offsets, couplings * np.float32(pull), scratch, fixed
 
 
-def blurred(grid: Grid, planes: Array, spare: Array) -> Array:
-    """Blur planes over a grid's included pixels, in place. `spare` is overwritten."""
-    offsets, distances = grid.neighbours()
-    window = grid.rows()[0], grid.width, offsets, single(1 / distances)
-    for _ in range(_BLUR_PASSES[all(grid.reach)] // 2):
-        kernels.blur(planes, grid.keep[None], *window, spare)
-        kernels.blur(spare, grid.keep[None], *window, planes)
+def blurred(grid: Grid, planes: Array) -> Array:
+    """Blur planes over a grid's included pixels, in place."""
+    arguments = (
+        grid.keep[None],
+        grid.spans(),
+        grid.window(np.reciprocal),
+        zeros(grid.longest_span),
+    )
+    spare = grid.planes(len(planes))
+    for _ in range(_BLUR_PASSES[grid.is_volume] // 2):
+        kernels.blur(planes, *arguments, spare)
+        kernels.blur(spare, *arguments, planes)
     return planes

@@ -15,7 +15,7 @@ import numpy as np
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.methods.components import single
-from napari_clusterseg.methods.markov import kernels
+from napari_clusterseg.methods.markov import look_kernels as kernels
 from napari_clusterseg.methods.mixture.gaussians import NO_ENDS, Gaussians, scatter, variance_floor
 from napari_clusterseg.pixels.summary import Summary
 

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_clusterseg.arrays import Array
-from napari_clusterseg.kernels.blocks import LANES, as_block, zeros
+from napari_clusterseg.kernels.blocks import as_block, zeros
 from napari_clusterseg.methods.components import Components, single
 from napari_clusterseg.methods.fitting import Run
 from napari_clusterseg.methods.kmeans.engine import best_centers, descend
 from napari_clusterseg.methods.kmeans.starts import plus_plus
-from napari_clusterseg.methods.markov import kernels
 from napari_clusterseg.methods.markov.field import blurred
 from napari_clusterseg.methods.markov.looks import Learner, Looks
 from napari_clusterseg.methods.markov.scene import Scene
+from napari_clusterseg.methods.markov.sweep_kernels import mix
 from napari_clusterseg.pixels.grid import Grid
 from napari_clusterseg.pixels.space import Space
 from napari_clusterseg.pixels.summary import Summary
@@ -54,9 +54,7 @@ def by_mixture(scene: Scene, run: Run) -> Start:
             mixture.advance(iterations)
         mixtures.sort(key=lambda mixture: -mixture.likelihood)
     best = mixtures[0]
-    return Start(
-        best.looks, [best.posteriors(g.block, g.keep)[0] * g.keep for g in scene.grids], True
-    )
+    return Start(best.looks, [best.posteriors(g.block, g.keep)[0] for g in scene.grids], True)
 
 
 def by_blurring(scene: Scene, run: Run) -> Start | None:
@@ -64,9 +62,7 @@ def by_blurring(scene: Scene, run: Run) -> Start | None:
     alike than any two pixels, since a blur would then only show chance."""
     if not _neighbours_agree(scene.grids):
         return None
-    blocks = [
-        blurred(grid, as_block(grid.block), grid.planes(len(grid.block))) for grid in scene.grids
-    ]
+    blocks = [blurred(grid, as_block(grid.block)) for grid in scene.grids]
     rows = [np.flatnonzero(grid.weights) for grid in scene.grids]
     step = 1 + 2 * (sum(map(len, rows)) // (2 * _BLURRED_POINTS))
     points = np.concatenate([b[:, own[::step]].T for b, own in zip(blocks, rows, strict=True)])
@@ -129,7 +125,7 @@ class _Mixture:
     def posteriors(self, block: Array, weights: Array) -> tuple[Array, float]:
         shares = zeros(len(self._priors), block.shape[1])
         self.looks.weigh(block, block.shape[1], shares)
-        return shares, kernels.mix(shares, weights, self._priors, zeros(len(shares), LANES), shares)
+        return shares, mix(shares, single(weights > 0), weights, self._priors)
 
 
 def _nearest(centers: Array, block: Array, keep: Array) -> Array:
@@ -141,8 +137,7 @@ def _nearest(centers: Array, block: Array, keep: Array) -> Array:
 def _neighbours_agree(grids: list[Grid]) -> bool:
     together = alone = pairs = 0.0
     for grid in grids:
-        offsets, distances = grid.neighbours()
-        for offset in offsets[distances == 1]:
+        for offset in grid.nearest_offsets():
             together += np.einsum(
                 "ij,ij->", grid.block[:, offset:], grid.block[:, :-offset], dtype=np.float64
             )

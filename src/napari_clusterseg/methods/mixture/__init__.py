@@ -26,5 +26,14 @@ class GaussianMixture(Method):
         "full gives each class its own shape, and tied gives all of them the same. diag leaves "
         "out correlations, and spherical keeps one variance per class.",
     )
+    n_init: int = setting(
+        4,
+        "Starts",
+        "How many starts are tried. The first is k-means, and the others find long, thin classes "
+        "that k-means cuts across.",
+        advanced=True,
+        ge=1,
+        le=100,
+    )
     max_iter: int = iterations(300)
     tol: float = tolerance(2e-4, "the gain in log-likelihood per pixel")

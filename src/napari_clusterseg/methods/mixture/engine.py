@@ -1,6 +1,8 @@
-"""Fitting a Gaussian mixture by weighted EM, from the k-means solution."""
+"""Fitting a Gaussian mixture by weighted EM."""
 
+import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,15 +11,21 @@ from napari_clusterseg.kernels.blocks import as_block
 from napari_clusterseg.kernels.powers import LOG2_E
 from napari_clusterseg.methods.components import Components, single
 from napari_clusterseg.methods.fitting import Fit, Iteration, Run, partition_scores
-from napari_clusterseg.methods.kmeans.engine import best_centers
+from napari_clusterseg.methods.kmeans.engine import best_centers, descend
+from napari_clusterseg.methods.kmeans.starts import plus_plus
 from napari_clusterseg.methods.mixture import GaussianMixture
 from napari_clusterseg.methods.mixture.gaussians import Gaussians, scatter, variance_floor
 from napari_clusterseg.methods.mixture.kernels import posteriors
 from napari_clusterseg.pixels.memory import require
+from napari_clusterseg.pixels.space import Space, mean_and_variance, principal_axes
 from napari_clusterseg.pixels.summary import Summary
 
 COMPONENTS = Gaussians
 
+_TRIAL_POINTS = 1024
+_TRIAL_POINTS_PER_FEATURE = 20
+_TRIAL_ITERATIONS = 8
+_TRIAL_MARGIN = 0.05  # Nats per pixel by which another start must beat k-means, on so few points.
 _COVARIANCE_COPIES = 40  # Working arrays, and the history of a usual fit.
 
 
@@ -28,13 +36,50 @@ def fit(method: GaussianMixture, summary: Summary, run: Run) -> Fit:
         "The covariances",
         "Ask for fewer classes, or set Features(n_components=...).",
     )
-    return expect_and_maximise(method, summary, best_centers(summary, method.n_clusters, run), run)
+    start = Components(best_centers(summary, method.n_clusters, run))
+    if method.n_init > 1 and len(start) > 1 and summary.space.n_features > 1:
+        start = _likeliest_start(method, summary, start, run)
+    return _expect_and_maximise(method, summary, start.centers, start.winners(summary), run)
 
 
-def expect_and_maximise(method: GaussianMixture, summary: Summary, centers: Array, run: Run) -> Fit:
-    """EM from the partition by nearest centre. The objective is the log-likelihood per pixel."""
+def _likeliest_start(
+    method: GaussianMixture, summary: Summary, kmeans: Components, run: Run
+) -> Components:
+    """Give each start a few iterations on a few points."""
+    count, d = kmeans.centers.shape
+    few = summary.thin(max(_TRIAL_POINTS, _TRIAL_POINTS_PER_FEATURE * count * d))
+    brief = method.replace(max_iter=min(method.max_iter, _TRIAL_ITERATIONS))
+
+    def trial(owners: Array) -> Iteration:
+        centers = np.nan_to_num(few.means(owners, count))
+        return _expect_and_maximise(brief, few, centers, owners, run).iterations[-1]
+
+    incumbent = Iteration(kmeans, trial(kmeans.winners(few)).objective + _TRIAL_MARGIN)
+    others = map(trial, itertools.islice(_partitions(few, count, run), method.n_init - 1))
+    return max([incumbent, *others], key=lambda each: each.objective).components
+
+
+def _partitions(summary: Summary, count: int, run: Run) -> Iterator[Array]:
+    """K-means cuts across the longest direction. These starts cut across the next ones instead,
+    and then treat all directions alike."""
+    weights, points = summary.weights, summary.points.astype(np.float64)
+    axes = principal_axes(points.copy(), weights, min(points.shape[1], max(count, 2)))[0]
+    points = np.einsum("ij,kj->ik", points, axes)
+    for axis in range(1, min(len(axes), 3)):
+        line = Summary(points[:, [axis]], weights, summary.twins, Space.identity(1))
+        yield Components(best_centers(line, count, run)).winners(line)
+    white = Space(np.zeros(len(axes)), 1 / np.sqrt(mean_and_variance(points, weights)[1] + 1e-6))
+    whitened = Summary(points, weights, summary.twins, white)
+    for number in itertools.count():
+        yield descend(whitened, plus_plus(whitened, count, run.random(2, number)), 10, 1e-3).owners
+
+
+def _expect_and_maximise(
+    method: GaussianMixture, summary: Summary, centers: Array, owners: Array, run: Run
+) -> Fit:
+    """EM from a partition with means near `centers`. Its objective is the mean log-likelihood."""
     block, weights, kind = summary.block, summary.block_weights, method.covariance
-    shares = as_block(Components(centers).winners(summary) == np.arange(len(centers))[:, None])
+    shares = as_block(owners == np.arange(len(centers))[:, None])
     floor = variance_floor(summary, len(centers))
     to_image_units = len(block) * math.log(summary.space.unit)
     iterations: list[Iteration] = []

@@ -1,0 +1,201 @@
+"""Kernels for the mean field of a Potts prior."""
+
+import numpy as np
+
+from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels.blocks import LANES
+from napari_clusterseg.kernels.jit import helper, kernel
+from napari_clusterseg.kernels.lanes import (
+    Lanes,
+    absolute,
+    evens,
+    get,
+    larger,
+    largest,
+    odds,
+    put,
+    spread,
+    total,
+    weave_high,
+    weave_low,
+)
+from napari_clusterseg.kernels.neighbours import Window, sum_columns, window_sum
+from napari_clusterseg.kernels.powers import exp2, log2
+
+_MOST_BITS = 6.0
+
+
+@helper
+def _exponentiate(scores: Array, i: int) -> tuple[Lanes, Lanes]:
+    """Replace each class's vector at `i` by `2**(score - most)`. Returns `most` and their sum."""
+    most, whole = spread(-np.inf), spread(0.0)
+    for j in range(len(scores)):
+        most = larger(get(scores, (j, i)), most)
+    for j in range(len(scores)):
+        share = exp2(get(scores, (j, i)) - most)
+        put(scores, (j, i), share)
+        whole += share
+    return most, whole
+
+
+@kernel
+def mix(scores: Array, keep: Array, weights: Array, priors: Array) -> float:
+    """Turn evidence into the posteriors of pixels that have no neighbours, times `keep`. Returns
+    their base-2 likelihood."""
+    likelihood = 0.0
+    for i in range(0, scores.shape[1], LANES):
+        for j in range(len(scores)):
+            put(scores, (j, i), get(scores, (j, i)) + priors[j])
+        most, whole = _exponentiate(scores, i)
+        factor = get(keep, i) / whole
+        for j in range(len(scores)):
+            put(scores, (j, i), get(scores, (j, i)) * factor)
+        likelihood += total((most + log2(whole)) * get(weights, i))
+    return likelihood
+
+
+@kernel
+def sweep(
+    evidence: Array,
+    keep: Array,
+    rows: Array,
+    pitch: int,
+    window: Window,
+    along: float,
+    first_turn: int,
+    scratch: Array,
+    shares: Array,
+) -> float:
+    """Update `shares` once, and return the largest change.
+
+    No two neighbours move at once: `rows` take turns by parity, and a row is split into its
+    even and its odd pixels, which take turns. So `window` leaves out the pixel's own row, whose
+    coupling is `along`. `scratch` is `(5, k, pitch + 4 * LANES)`.
+    """
+    change, half, count = spread(0.0), pitch // 2, len(shares)
+    around, scores, halves = scratch[0], scratch[1:3], scratch[3:5]
+    for row in rows:
+        for j in range(count):
+            sum_columns(shares, j, row, pitch, window)
+            for x in range(0, pitch, LANES):
+                pulled = window_sum(shares, j, row, x, window)
+                put(around, (j, x), get(evidence, (j, row + x)) + pulled)
+            for x in range(0, half, LANES):
+                low, high = get(around, (j, 2 * x)), get(around, (j, 2 * x + LANES))
+                put(scores, (0, j, x), evens(low, high))
+                put(scores, (1, j, x), odds(low, high))
+                low, high = get(shares, (j, row + 2 * x)), get(shares, (j, row + 2 * x + LANES))
+                put(
+                    halves,
+                    (1 - first_turn, j, LANES + x),
+                    evens(low, high) if first_turn else odds(low, high),
+                )
+        for turn in (first_turn, 1 - first_turn):
+            own, moved, other = scores[turn], halves[turn], halves[1 - turn]
+            for j in range(count):
+                for x in range(0, half, LANES):
+                    beside = get(other, (j, LANES + x + turn - 1)) + get(
+                        other, (j, LANES + x + turn)
+                    )
+                    put(own, (j, x), get(own, (j, x)) + beside * along)
+            for x in range(0, half, LANES):
+                low, high = get(keep, row + 2 * x), get(keep, row + 2 * x + LANES)
+                factor = (odds(low, high) if turn else evens(low, high)) / _exponentiate(own, x)[1]
+                for j in range(count):
+                    put(moved, (j, LANES + x), get(own, (j, x)) * factor)
+        for j in range(count):
+            for x in range(0, half, LANES):
+                even, odd, i = (
+                    get(halves, (0, j, LANES + x)),
+                    get(halves, (1, j, LANES + x)),
+                    row + 2 * x,
+                )
+                change = _store(shares, j, i, weave_low(even, odd), change)
+                if 2 * x + LANES < pitch:
+                    change = _store(shares, j, i + LANES, weave_high(even, odd), change)
+    return largest(change)
+
+
+@helper
+def _store(shares: Array, j: int, i: int, share: Lanes, change: Lanes) -> Lanes:
+    change = larger(absolute(share - get(shares, (j, i))), change)
+    put(shares, (j, i), share)
+    return change
+
+
+@kernel
+def predict(
+    evidence: Array, weights: Array, spans: Array, window: Window, scratch: Array, shares: Array
+) -> float:
+    """The base-2 pseudo-likelihood: how well each pixel's neighbours predict its value."""
+    likelihood, prior, joint = 0.0, scratch[0], scratch[1]
+    for n in range(len(spans)):
+        start, size, value = spans[n, 0], spans[n, 1], spread(0.0)
+        for j in range(len(shares)):
+            sum_columns(shares, j, start, size, window)
+            for x in range(0, size, LANES):
+                put(prior, (j, x), window_sum(shares, j, start, x, window))
+                put(joint, (j, x), get(prior, (j, x)) + get(evidence, (j, start + x)))
+        for x in range(0, size, LANES):
+            (most, whole), (best, found) = _exponentiate(prior, x), _exponentiate(joint, x)
+            value += (best - most + log2(found / whole)) * get(weights, start + x)
+        likelihood += total(value)
+    return likelihood
+
+
+@kernel
+def blur(
+    planes: Array, keep: Array, spans: Array, window: Window, scratch: Array, out: Array
+) -> None:
+    """Write the mean of each pixel and its included neighbours. `keep` has the shape `(1, n)`,
+    and `scratch` that of a span."""
+    for n in range(len(spans)):
+        start, size = spans[n, 0], spans[n, 1]
+        sum_columns(keep, 0, start, size, window)
+        for x in range(0, size, LANES):
+            put(
+                scratch,
+                x,
+                get(keep, (0, start + x)) / (1.0 + window_sum(keep, 0, start, x, window)),
+            )
+        for c in range(len(planes)):
+            sum_columns(planes, c, start, size, window)
+            for x in range(0, size, LANES):
+                whole = get(planes, (c, start + x)) + window_sum(planes, c, start, x, window)
+                put(out, (c, start + x), whole * get(scratch, x))
+
+
+@kernel
+def leftover(
+    block: Array, weights: Array, labels: Array, means: Array, offsets: Array, out: Array
+) -> None:
+    """Add to `out` the weighted products of the residuals of pixels of one class that are
+    `offsets` apart, the squares of those, the weights, and the weighted squared residuals.
+    Excluded pixels have no weight."""
+    for offset in offsets:
+        for i in range(len(labels) - offset):
+            other, label = np.uint64(i + offset), labels[i]
+            if label == labels[other] and weights[i] > 0 and weights[other] > 0:
+                product = square = 0.0
+                for c in range(len(block)):
+                    residual = block[c, i] - means[label, c]
+                    product += residual * (block[c, other] - means[label, c])
+                    square += residual * residual
+                out[0] += weights[i] * product
+                out[1] += (weights[i] * product) ** 2
+                out[2] += weights[i]
+                out[3] += weights[i] * square
+
+
+@kernel
+def bound(evidence: Array, keep: Array, gain: float, out: Array) -> None:
+    """Write `gain` times the evidence relative to the best class's, bounded below, so that no one
+    pixel outweighs many."""
+    for i in range(0, evidence.shape[1], LANES):
+        most = spread(-np.inf)
+        for j in range(len(out)):
+            most = larger(get(evidence, (j, i)), most)
+        for j in range(len(out)):
+            put(
+                out, (j, i), larger(get(evidence, (j, i)) - most, -_MOST_BITS) * get(keep, i) * gain
+            )

@@ -1,0 +1,95 @@
+"""The shared kernels and the sampler, against NumPy."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numba import njit
+from numpy.testing import assert_allclose, assert_array_equal
+from scenes import picture
+
+import napari_clusterseg as cs
+from napari_clusterseg.kernels.blocks import LANES, as_block
+from napari_clusterseg.kernels.lanes import get, put
+from napari_clusterseg.kernels.powers import exp2, log2
+from napari_clusterseg.methods.components import Components
+from napari_clusterseg.pixels.patch import Patch
+from napari_clusterseg.pixels.space import Space
+from napari_clusterseg.pixels.tally import Tally
+
+SEEDS, SIZES, CHANNELS = (
+    st.integers(0, 99),
+    st.integers(1, 600),
+    st.sampled_from([1, 3, 4, 5, 16, 37]),
+)
+
+
+def test_exponentials_and_logarithms():
+    @njit
+    def both(x, out):
+        for i in range(0, len(x), LANES):
+            put(out, (0, i), exp2(get(x, i)))
+            put(out, (1, i), log2(get(out, (0, i))))
+
+    x = np.linspace(-60, 60, 100 * LANES, dtype=np.float32)
+    out = np.empty((2, len(x)), np.float32)
+    both(x, out)
+    assert_allclose(out[0], np.exp2(x.astype(np.float64)), rtol=4e-7)
+    assert_allclose(out[1], x, atol=4e-6)
+
+
+@given(
+    SEEDS,
+    SIZES,
+    CHANNELS,
+    st.sampled_from(["u1", "u2", "f4", "f8"]),
+    st.sampled_from("CF"),
+    st.booleans(),
+)
+def test_loading_any_layout(seed, size, channels, dtype, order, shuffle):
+    random = np.random.default_rng(seed)
+    values = np.array(random.integers(0, 200, (size, channels)), dtype, order=order)
+    used = random.permutation(channels)[: channels // 2 + 1] if shuffle else np.arange(channels)
+    space = Space(random.normal(size=len(used)), random.random(len(used)))
+    block = space.block(Patch.of(values, used))
+    assert_array_equal(block[:, :size].T, space.forward(values[:, used]).astype(np.float32))
+
+
+@given(SEEDS, SIZES, CHANNELS, st.integers(1, 9))
+def test_the_nearest_centre(seed, size, channels, k):
+    random = np.random.default_rng(seed)
+    points, centers = random.integers(0, 9, (size, channels)), random.integers(0, 9, (k, channels))
+    block = as_block(points.T)
+    out = np.empty(block.shape[1], np.uint16)
+    Components(centers).assign(block, size, out)
+    assert_array_equal(out[:size], ((points[:, None] - centers) ** 2).sum(axis=2).argmin(axis=1))
+
+
+@given(SEEDS, SIZES, st.integers(1, 3), st.sampled_from(["i1", "i2", "f4"]))
+def test_tallies_merge_to_the_distinct_rows(seed, size, channels, dtype):
+    random = np.random.default_rng(seed)
+    values, keep = (
+        random.integers(-2, 3, (2, size, channels)).astype(dtype),
+        random.random((2, size)) < 0.8,
+    )
+    tally = Tally.merge([Tally.of(Patch.of(v, keep=k)) for v, k in zip(values, keep, strict=True)])
+    rows, counts = np.unique(values[keep], axis=0, return_counts=True)
+    order = np.lexsort(tally.rows.T[::-1])
+    assert_array_equal(tally.rows[order], rows)
+    assert_array_equal(tally.counts[order], counts)
+
+
+@pytest.mark.parametrize("share", [1, 0.05])
+def test_the_sample_stands_for_the_pixels(share):
+    image = picture((1000, 1000), 3, noise=20)[0]
+    mask = np.random.default_rng(1).random((1000, 1000)) < share
+    summary = cs.Study(cs.Image(image, mask=mask)).summary
+    assert 12_000 < summary.size < 25_000
+    assert summary.total == pytest.approx(mask.sum())
+    mean = np.average(summary.features, 0, summary.weights)
+    assert_allclose(mean, image[mask].mean(axis=0), rtol=0.015)
+    assert_allclose(
+        np.average((summary.features - mean) ** 2, 0, summary.weights),
+        image[mask].var(axis=0),
+        rtol=0.03,
+    )
