@@ -36,7 +36,7 @@ def run(*command: str | Path) -> None:
 
 
 def install() -> None:
-    """Make `.venv` and install the project into it, unless that was done for this pyproject.toml."""
+    """Install the project into `.venv`, unless that was done for this pyproject.toml."""
     wanted, stamp = (ROOT / "pyproject.toml").read_bytes(), ENVIRONMENT / "installed.toml"
     if stamp.exists() and stamp.read_bytes() == wanted:
         return
@@ -48,7 +48,6 @@ def install() -> None:
         "pip",
         "install",
         "--quiet",
-        "--no-compile",
         "--editable",
         ".[dev]",
     )

@@ -137,7 +137,7 @@ def _regions(count: int, canvas: Canvas, box: Box) -> Array:
         labels = labels * patch.keep.reshape(labels.shape)
     sums = np.zeros((count + 1, count + 3))
     inner = tuple(slice(size) for size in extent(box))
-    own = Patch.of(np.asarray(canvas.values(box)), patch.channels)
+    own = Patch.of(np.asarray(canvas.values(box)), range(canvas.n_channels))
     moments = own.moments(labels[inner].ravel(), np.zeros((count + 1, canvas.n_channels)))
     sums[:, :2] = moments[..., :2].mean(axis=1)
     borders, faces = np.zeros((count + 1, count + 1)), 1 / np.array(canvas.spacing)

@@ -59,9 +59,7 @@ def test_loading_any_layout(seed, size, channels, dtype, order, shuffle):
 def test_the_nearest_centre(seed, size, channels, k):
     random = np.random.default_rng(seed)
     points, centers = random.integers(0, 9, (size, channels)), random.integers(0, 9, (k, channels))
-    block = as_block(points.T)
-    out = np.empty(block.shape[1], np.uint16)
-    Components(centers).assign(block, size, out)
+    out = Components(centers).block_winners(as_block(points.T))
     assert_array_equal(out[:size], ((points[:, None] - centers) ** 2).sum(axis=2).argmin(axis=1))
 
 

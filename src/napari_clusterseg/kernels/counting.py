@@ -40,7 +40,7 @@ def count_distinct(
     Returns how many there are, or
     -1 as soon as `firsts` overflows. Pixels outside `keep` get the group `len(firsts)`.
     """
-    flat, starts, step = layout[0], layout[1], layout[2]
+    flat, starts, step = layout
     found, wrap = 0, len(slots) - 1
     for i in range(size):
         if len(keep) and not keep[i]:
@@ -81,7 +81,7 @@ def add_moments(
 ) -> None:
     """Add to `sums[label, channel]` each finite value's weight, and its weighted difference from
     `pivot[label, channel]` to the powers 1 and 2. Empty `weights` stand for ones."""
-    flat, starts, step = layout[0], layout[1], layout[2]
+    flat, starts, step = layout
     for i in range(len(labels)):
         label = labels[i]
         weight = weights[i] if len(weights) else 1.0

@@ -23,8 +23,9 @@ def squared_distance(block: Array, i: int, centers: Array, j: int) -> Lanes:
 
 
 @helper
-def nearest(block: Array, i: int, centers: Array) -> tuple[Lanes, Lanes]:
-    """The first nearest centre of the pixels that start at `i`, and its squared distance."""
+def nearest(block: Array, i: int, centers: Array, names: Array | None) -> tuple[Lanes, Lanes]:
+    """The first nearest centre of the pixels that start at `i`, by its name or else its index,
+    and its squared distance."""
     least, winner = spread(np.inf), spread(0.0)
     last = centers.shape[0] - 1
     for a in range(0, last + 1, 2):  # Two centres share each load.
@@ -35,18 +36,18 @@ def nearest(block: Array, i: int, centers: Array) -> tuple[Lanes, Lanes]:
             step_a, step_b = x - centers[a, c], x - centers[b, c]
             to_a += step_a * step_a
             to_b += step_b * step_b
-        winner = where(to_a < least, a, winner)
+        winner = where(to_a < least, a if names is None else names[a], winner)
         least = smaller(to_a, least)
-        winner = where(to_b < least, b, winner)
+        winner = where(to_b < least, b if names is None else names[b], winner)
         least = smaller(to_b, least)
     return winner, least
 
 
 @kernel
-def assign_nearest(block: Array, size: int, centers: Array, out: Array) -> None:
-    """Write the index of each pixel's nearest centre to the padded array `out`."""
+def assign_nearest(block: Array, size: int, centers: Array, names: Array, out: Array) -> None:
+    """Write the name of each pixel's nearest centre to the padded array `out`."""
     for i in range(0, size, LANES):
-        put(out, i, nearest(block, i, centers)[0])
+        put(out, i, nearest(block, i, centers, names)[0])
 
 
 @kernel
@@ -73,4 +74,4 @@ def squared_distances(block: Array, centers: Array, out: Array) -> None:
 def least_squares(block: Array, centers: Array, out: Array) -> None:
     """Write each pixel's squared distance to its nearest centre."""
     for i in range(0, block.shape[1], LANES):
-        put(out, i, nearest(block, i, centers)[1])
+        put(out, i, nearest(block, i, centers, None)[1])

@@ -188,6 +188,22 @@ def _get(typing: Any, array: Any, index: Any) -> Any:
     return (_numbers(array, index), lower) if fits else None
 
 
+def _get_scaled(typing: Any, array: Any, index: Any, offset: Any, gain: Any) -> Any:
+    """`(array[index:][:LANES] - offset) * gain` of any real dtype, worked out in float64."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = builder.load(_address(context, builder, signature, values), align=1)
+        doubles = ir.VectorType(ir.DoubleType(), LANES)
+        if isinstance(array.dtype, types.Integer):
+            vector = (builder.sitofp if array.dtype.signed else builder.uitofp)(vector, doubles)
+        elif array.dtype == types.float32:
+            vector = builder.fpext(vector, doubles)
+        shift, scale = (_broadcast(builder, value) for value in values[2:])
+        return builder.fptrunc(builder.fmul(builder.fsub(vector, shift), scale), _FLOATS)
+
+    return _numbers(array, index, types.float64, types.float64), lower
+
+
 def _put(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """Store from `index` on in a contiguous float32 or unsigned array. Bounds are not checked."""
 
@@ -201,4 +217,5 @@ def _put(typing: Any, array: Any, index: Any, value: Any) -> Any:
     return (types.none(array, index, value), lower) if array.layout == "C" else None
 
 
-where, lowest_bit, get, put = (intrinsic(each) for each in (_where, _lowest_bit, _get, _put))
+where, lowest_bit = intrinsic(_where), intrinsic(_lowest_bit)
+get, get_scaled, put = intrinsic(_get), intrinsic(_get_scaled), intrinsic(_put)

@@ -72,7 +72,7 @@ def vote(labels: Array, reach: tuple[int, int, int], counts: Array, out: Array) 
                     if best and 2 * counts[best] < inside - counts[0]:
                         for label in range(1, len(counts)):
                             if counts[label] > counts[best]:
-                                best = label
+                                best = np.int64(label)
                     out[z, y, x] = best
 
 

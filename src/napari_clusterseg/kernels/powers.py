@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from napari_clusterseg.kernels.jit import helper
 from napari_clusterseg.kernels.lanes import Lanes, exponent, larger, nearest_whole, times_two_to
 
@@ -33,7 +35,7 @@ def log2(x: Lanes) -> Lanes:
 
 
 @helper
-def power(x: Lanes, y: float) -> Lanes:
+def power(x: Lanes, y: float | np.float32) -> Lanes:
     """`x**y` for `x` from 0 to 1. The powers that fuzziness 2 needs take no logarithm."""
     if y == 2:
         return x * x

@@ -9,7 +9,6 @@ from typing import ClassVar, Self
 import numpy as np
 
 from napari_clusterseg.arrays import Array, Indices, Numbers
-from napari_clusterseg.kernels.blocks import zeros
 from napari_clusterseg.kernels.distances import assign_largest, assign_nearest
 from napari_clusterseg.pixels.grid import Grid
 from napari_clusterseg.pixels.summary import Summary
@@ -31,15 +30,20 @@ class Components:
     def __len__(self) -> int:
         return len(self.centers)
 
-    def assign(self, block: Array, size: int, out: Array) -> None:
-        """Write the winning component of `size` pixels to the padded uint16 array `out`."""
-        assign_nearest(block, size, single(self.centers), out)
+    def assign(self, block: Array, size: int, names: Array, out: Array) -> None:
+        """Write the name of each of `size` pixels' winning component. `names` are whole numbers
+        as float32, and `out` is unsigned and has room for whole vectors."""
+        assign_nearest(block, size, single(self.centers), names, out)
+
+    def block_winners(self, block: Array) -> Array:
+        """The winning component of each pixel of a block."""
+        out = np.empty(block.shape[1], np.uint16)
+        self.assign(block, len(out), np.arange(len(self), dtype=np.float32), out)
+        return out
 
     def winners(self, summary: Summary) -> Array:
         """The winning component of each point."""
-        out = np.empty(summary.block.shape[1], np.uint16)
-        self.assign(summary.block, summary.size, out)
-        return out[: summary.size]
+        return self.block_winners(summary.block)[: summary.size]
 
     def select(self, kept: Array) -> Self:
         """Only these components."""
@@ -68,9 +72,8 @@ class Representatives(Components):
 
     shapes: ClassVar[dict[str, str]] = {"centers": "kd", "points": "nd", "owners": "n"}
 
-    def assign(self, block: Array, size: int, out: Array) -> None:
-        assign_nearest(block, size, single(self.points), out)
-        self.owners.astype(out.dtype).take(out[:size], out=out[:size], mode="clip")
+    def assign(self, block: Array, size: int, names: Array, out: Array) -> None:
+        assign_nearest(block, size, single(self.points), names[self.owners], out)
 
     def select(self, kept: Array) -> Self:
         own = np.isin(self.owners, kept)
@@ -79,7 +82,7 @@ class Representatives(Components):
 
     def check(self, n_features: int) -> None:
         super().check(n_features)
-        if self.owners.min() < 0 or self.owners.max() >= len(self) or len(self.owners) > 65535:
+        if self.owners.min() < 0 or self.owners.max() >= len(self):
             raise ValueError("owners must be indices of centres")
 
 
@@ -90,12 +93,6 @@ class SoftComponents(Components, ABC):
     @abstractmethod
     def share(self, block: Array, size: int, out: Array) -> None:
         """Write the memberships of `size` pixels to the block `out`."""
-
-    def shares(self, summary: Summary) -> Array:
-        """The memberships of the points, as a block."""
-        out = zeros(len(self), summary.block.shape[1])
-        self.share(summary.block, summary.size, out)
-        return out
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_clusterseg.arrays import AnyArray, Array
-from napari_clusterseg.kernels.blocks import zeros
+from napari_clusterseg.kernels.blocks import padded, zeros
 from napari_clusterseg.kernels.loading import look_up
 from napari_clusterseg.methods.components import (
     Components,
     FieldComponents,
     SoftComponents,
+    single,
     strongest,
 )
 from napari_clusterseg.pixels import passes
@@ -103,24 +104,22 @@ class Labeller:
         return labels.reshape(*patch.shape, 1)
 
     def _by_pixel(self, patch: Patch) -> Array:
-        labels, winners = np.empty(patch.size, self.table.dtype), None
+        labels, names = np.empty(padded(patch.size), self.table.dtype), single(self.table)
         for pixels, block in self.space.blocks(patch):
-            winners = np.empty(block.shape[1], np.uint16) if winners is None else winners
-            self.components.assign(block, pixels.stop - pixels.start, winners)
-            look_up(self.table, winners, labels[pixels])
-        return labels
+            self.components.assign(block, pixels.stop - pixels.start, names, labels[pixels.start :])
+        return labels[: patch.size]
 
     def _share_box(self, canvas: Canvas, box: Box) -> Array:
         if isinstance(self.components, FieldComponents):
             grid, shares, inner = self._solve(canvas, box)
-            return np.moveaxis(grid.view(self._by_class(shares))[(..., *inner)], 0, -1)
+            return np.moveaxis(grid.view(self._by_class(shares)), 0, -1)[inner]
         assert isinstance(self.components, SoftComponents)
         patch = self.recipe.read(canvas, box)
-        out, shares = np.empty((self.table.max(), patch.size), np.float32), None
+        out, scratch = np.zeros((self.table.max(), patch.size), np.float32), None
         for pixels, block in self.space.blocks(patch, rows=len(self.components)):
-            shares = zeros(len(self.components), block.shape[1]) if shares is None else shares
-            self.components.share(block, pixels.stop - pixels.start, shares)
-            self._by_class(shares[:, : pixels.stop - pixels.start], out[:, pixels])
+            scratch = zeros(len(self.components), block.shape[1]) if scratch is None else scratch
+            self.components.share(block, pixels.stop - pixels.start, scratch)
+            self._by_class(scratch[:, : pixels.stop - pixels.start], out[:, pixels])
         if patch.keep is not None:
             out *= patch.keep
         return np.moveaxis(out.reshape(-1, *extent(box)), 0, -1)

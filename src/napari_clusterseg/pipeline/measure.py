@@ -114,9 +114,9 @@ def _measure_box(
             labels.ravel(), pivot, gap=NO_GAP if canvas.is_color else canvas.gap
         )
         sums[:, -1, 0] = count_values(labels.ravel())[: len(pivot)]
-        if ground is not None:
-            areas = np.broadcast_to(ground.pixel_areas(box[2], box[3]), labels.shape)
-            sums[:, -1, 1] = np.bincount(labels.ravel(), areas.ravel(), len(pivot))
+        if ground is not None and (areas := ground.pixel_areas(box[2], box[3])) is not None:
+            each = np.broadcast_to(areas, labels.shape).ravel()
+            sums[:, -1, 1] = np.bincount(labels.ravel(), each, len(pivot))
         found[frames.start if per_frame else 0] = sums
     return found
 

@@ -99,10 +99,10 @@ class Model:
         try:
             described = as_image(image, axes=axes, **description)
         except AxesError:
-            fitted = self.intake.axes
-            if axes or len(fitted) != image.ndim:
+            fitted, shape = self.intake.axes, getattr(image, "shape", ())
+            if axes or len(fitted) != len(shape):
                 raise
-            if "S" in fitted and image.shape[fitted.index("S")] not in (3, 4):
+            if "S" in fitted and shape[fitted.index("S")] not in (3, 4):
                 fitted = fitted.replace("S", "C")
             described = as_image(image, axes=fitted, **description)
         return Segmentation.of(described, self, progress)

@@ -50,4 +50,5 @@ def _translate(table: Array, canvas: Canvas, box: Box) -> Array:
 
 def _one_hot(count: int, canvas: Canvas, box: Box) -> Array:
     labels = canvas.labels_in(box)
-    return np.moveaxis(np.equal.outer(np.arange(1, count + 1, dtype=labels.dtype), labels), 0, -1)
+    flags: Array = np.equal.outer(np.arange(1, count + 1, dtype=labels.dtype), labels)
+    return np.moveaxis(flags, 0, -1)

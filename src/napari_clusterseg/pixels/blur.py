@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels.filtering import add_to_cells, correlate, interpolate
 from napari_clusterseg.pixels.boxes import Box, Shape
 
 ROUNDING = 1e-14
@@ -46,8 +47,6 @@ class Blur:
         return np.divide(1, weight, out=weight, where=weight > 0)
 
     def _sum(self, plane: Array) -> Array:
-        from scipy.ndimage import gaussian_filter1d
-
         steps = [
             (axis, *_plan(self.sigma / step))
             for axis, step in enumerate(self.spacing, 1)
@@ -57,10 +56,10 @@ class Blur:
             if cell > 1:
                 plane = _pool(plane, axis, self.box[axis], cell)
         for axis, _, sigma, radius in steps:
-            plane = gaussian_filter1d(plane, sigma, axis, mode="constant", radius=radius)
+            plane = _gaussian(plane, axis, sigma, radius)
         for axis, cell, _, _ in reversed(steps):
             if cell > 1:
-                plane = _interpolate(plane, axis, self.box[axis], cell)
+                plane = _unpool(plane, axis, self.box[axis], cell)
         return plane if steps else plane.copy()
 
 
@@ -79,24 +78,33 @@ def _plan(sigma: float) -> tuple[int, float, int]:
     return cell, sigma, math.ceil(_TRUNCATE * sigma)
 
 
+def _around(plane: Array, axis: int) -> Array:
+    """A view with one axis before this one and one after it."""
+    return plane.reshape(math.prod(plane.shape[:axis]), plane.shape[axis], -1)
+
+
+def _resized(plane: Array, axis: int, length: int) -> tuple[int, ...]:
+    return (*plane.shape[:axis], length, *plane.shape[axis + 1 :])
+
+
+def _gaussian(plane: Array, axis: int, sigma: float, radius: int) -> Array:
+    taps = np.exp(-0.5 * (np.arange(radius + 1) / sigma) ** 2)
+    out, (outer, _, inner) = np.empty(plane.shape), _around(plane, axis).shape
+    correlate(plane.reshape(outer, -1), taps, inner, out.reshape(outer, -1))
+    return out
+
+
 def _pool(plane: Array, axis: int, span: range, cell: int) -> Array:
     """Sums over cells, with an empty cell added at each end for interpolation to lean on."""
-    first = span.start // cell
-    shape = list(plane.shape)
-    shape[axis] = (span.stop - 1) // cell - first + 3
-    pooled = np.zeros(shape)
-    source, target = np.moveaxis(plane, axis, 0), np.moveaxis(pooled, axis, 0)
-    for phase in range(cell):
-        skip = (phase - span.start) % cell
-        part = source[skip::cell]
-        target[(span.start + skip) // cell - first + 1 :][: len(part)] += part
+    cells = np.arange(span.start, span.stop) // cell - span.start // cell + 1
+    pooled = np.zeros(_resized(plane, axis, cells[-1] + 2))
+    add_to_cells(_around(plane, axis), cells, _around(pooled, axis))
     return pooled
 
 
-def _interpolate(pooled: Array, axis: int, span: range, cell: int) -> Array:
-    below, rest = np.divmod(2 * np.array(span) + 1 - cell, 2 * cell)
-    below -= span.start // cell - 1
-    plane: Array = np.diff(pooled, axis=axis).take(below, axis)
-    plane *= (rest / (2 * cell)).reshape(-1, *[1] * (pooled.ndim - axis - 1))
-    plane += pooled.take(below, axis)
+def _unpool(pooled: Array, axis: int, span: range, cell: int) -> Array:
+    below, rest = np.divmod(2 * np.arange(span.start, span.stop) + 1 - cell, 2 * cell)
+    plane = np.empty(_resized(pooled, axis, len(span)))
+    first = span.start // cell - 1
+    interpolate(_around(pooled, axis), below - first, rest / (2 * cell), _around(plane, axis))
     return plane

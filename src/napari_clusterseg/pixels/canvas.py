@@ -120,7 +120,7 @@ class Canvas:
             passed = np.ones(patch.size, np.uint8)
             whole_pixel = self.is_color and self.nodata is not None
             screened = Patch(patch.values, np.arange(3), patch.shape) if whole_pixel else patch
-            screen(screened.quick_layout, *self.gap, self.is_color, passed)
+            screen(screened.planar, *self.gap, self.is_color, passed)
             tests.append(passed.view(bool))
         for test in tests:
             patch.keep = test if patch.keep is None else patch.keep & test
@@ -157,15 +157,18 @@ def collapse(array: AnyArray, axes: str) -> AnyArray:
 
 def _is_set(mask: Array) -> Array:
     mask = np.ma.filled(mask, 0)
+    if mask.dtype == bool:
+        return mask
     flags: Array = (mask != 0) & ~np.isnan(mask) if mask.dtype.kind == "f" else mask != 0
     return flags
 
 
 def _as_dask(array: AnyArray, axes: str) -> AnyArray:
+    import dask
     import dask.array as da
 
     if isinstance(array, da.Array):
         return array
     chunks = tuple(-1 if axis in "CS" else "auto" for axis in axes)
-    with da.core.config.set({"array.chunk-size": "32MiB"}):
+    with dask.config.set({"array.chunk-size": "32MiB"}):
         return da.from_array(array, chunks, name=False, asarray=not np.ma.isMaskedArray(array))

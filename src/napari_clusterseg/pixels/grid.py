@@ -49,12 +49,12 @@ class Grid:
         grid = cls(zeros(space.n_features, length), keep, keep, shape, reach, spacing)
         values, kept = grid.view(grid.block), grid.view(keep)
         for tile, patch in enumerate(patches):
-            place = (..., tile, *(slice(size) for size in patch.shape[1:]))
+            z, y, x = (slice(size) for size in patch.shape[1:])
             block = space.block(patch)[:, : patch.size]
             if patch.keep is not None:
                 block *= patch.keep
-            values[place] = block.reshape(-1, *patch.shape[1:])
-            kept[place] = 1 if patch.keep is None else patch.keep.reshape(patch.shape[1:])
+            values[:, tile, z, y, x] = block.reshape(-1, *patch.shape[1:])
+            kept[tile, z, y, x] = 1 if patch.keep is None else patch.keep.reshape(patch.shape[1:])
         return grid
 
     @property
@@ -82,7 +82,7 @@ class Grid:
         margin, (tile, plane, row) = _geometry(self.shape, self.reach)
         body = planes[..., margin : margin + self.shape[0] * tile]
         shaped = body.reshape(*planes.shape[:-1], self.shape[0], tile // plane, plane // row, row)
-        return shaped[(..., *(slice(size) for size in self.shape))]
+        return shaped[..., : self.shape[1], : self.shape[2], : self.shape[3]]
 
     def rows(self) -> tuple[Array, Array]:
         """Where each row with an included pixel starts, and its tile, Z and Y."""

@@ -35,7 +35,7 @@ def _on_threads(work: Sequence[Any], tick: Tick) -> list[Any]:
     callbacks = [(None, None, None, after_task, None)]
     # Leaving the pool waits for the running tasks, so none outlives a cancelled run.
     with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
-        return list(dask.compute(*work, callbacks=callbacks, pool=pool))
+        return list(dask.base.compute(*work, callbacks=callbacks, pool=pool))
 
 
 def _on_cluster(client: Any, work: Sequence[Any], tick: Tick) -> list[Any]:

@@ -13,10 +13,10 @@ from numpy.lib.stride_tricks import as_strided
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.blocks import padded
 from napari_clusterseg.kernels.counting import add_moments
-from napari_clusterseg.kernels.loading import Layout, split_channels
+from napari_clusterseg.kernels.loading import Layout, Planes, split_few, split_many
 from napari_clusterseg.kernels.transpose import SQUARE
 
-_LONGEST_FIXED_STEP = 4  # Each fixed step is compiled anew, so only the common ones are.
+_FEW = 4  # Up to this many interleaved channels, each count has a kernel of its own.
 KEEP_ALL = np.empty(0, np.uint8)
 NO_GAP = (math.inf, math.inf)
 """A range of nodata values that holds no finite one."""
@@ -66,18 +66,25 @@ class Patch:
         return self.address(writeable=False)
 
     @cached_property
-    def quick_layout(self) -> Layout:
-        """The same for kernels that go through one channel at a time. Widely interleaved channels
-        are copied into planes, which costs less than reading them one value at a time."""
-        flat, starts, step, fixed = self.layout
-        if fixed:
-            return self.layout
-        bits = f"u{flat.itemsize}"  # As bare bits, every dtype of one size shares one kernel.
-        planes = np.empty((-(-len(starts) // SQUARE) * SQUARE, padded(self.size)), bits)
-        split_channels(flat.view(bits), starts, step, self.size, planes)
-        values = planes.view(flat.dtype).ravel()
+    def planar(self) -> Planes:
+        """The same for kernels that go through one channel at a time. Interleaved channels are
+        copied into planes, which costs less than reading them one value at a time."""
+        flat, starts, step = self.layout
+        if step == 1:
+            return flat, starts
+        bits = flat.view(f"u{flat.itemsize}")  # As bare bits, dtypes of one size share a kernel.
+        if step <= _FEW and len(flat) <= self.size * step:
+            rows, out = starts, np.empty((step, padded(self.size)), bits.dtype)
+            split_few(bits, (0,) * step, self.size, out)
+        else:
+            rows = np.arange(len(starts))
+            in_squares = len(rows) > _FEW and bool((starts == starts[0] + rows).all())
+            height = -(-len(rows) // SQUARE) * SQUARE if in_squares else len(rows)
+            out = np.empty((height, padded(self.size)), bits.dtype)
+            split_many((bits, starts, step), in_squares, self.size, out)
+        values = out.view(flat.dtype).ravel()
         values.flags.writeable = False
-        return values, np.arange(len(starts)) * planes.shape[1], 1, (0,)
+        return values, rows * out.shape[1]
 
     def address(self, writeable: bool) -> Layout:
         """The values as kernels address them."""
@@ -88,12 +95,7 @@ class Patch:
         )
         length = (len(values) - 1) * step + (values.shape[1] - 1) * across + 1
         flat = as_strided(values, (length,), (item,), writeable=writeable)
-        return (
-            flat,
-            self.channels * across,
-            step,
-            (0,) * (step if step <= _LONGEST_FIXED_STEP else 0),
-        )
+        return flat, self.channels * across, step
 
     def rows(self, pixels: Array) -> Array:
         """The channels in use of some pixels, one row each."""
@@ -106,14 +108,11 @@ class Patch:
 
     def planes(self) -> Array:
         """A float64 copy with one row per channel in use, and 0 at the excluded pixels."""
-        planes, (flat, starts, step, _) = (
-            np.empty((len(self.channels), self.size)),
-            self.quick_layout,
-        )
+        planes, (flat, starts) = np.empty((len(self.channels), self.size)), self.planar
         for plane, start in zip(planes, starts, strict=True):
-            plane[:] = flat[start::step][: self.size]
+            plane[:] = flat[start : start + self.size]
         if self.keep is not None and not self.keep.all():
-            planes[:, ~self.keep] = 0
+            np.copyto(planes, 0, where=~self.keep)
         return planes
 
     def moments(
@@ -134,8 +133,10 @@ class Patch:
 
 
 def compact(box: Array, dtype: np.dtype[np.generic]) -> Array:
-    """A gapless copy that keeps the channels interleaved or in planes, as they were."""
-    if abs(box.strides[-1]) > abs(box.strides[-2]):
+    """A gapless copy, in planes unless its rows can be copied whole or its pixels are long."""
+    whole_rows = box.strides[-2] == box.shape[-1] * box.strides[-1]
+    is_long = box.shape[-1] > _FEW and box.strides[-1] == box.itemsize
+    if not (whole_rows or is_long):
         return np.moveaxis(np.array(np.moveaxis(box, -1, 0), dtype, order="C"), 0, -1)
     return np.array(box, dtype, order="C")
 

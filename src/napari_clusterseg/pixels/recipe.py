@@ -126,7 +126,9 @@ class Recipe:
             planes[::-1], self.spatial_axes[::-1][: self.n_coordinates], strict=False
         ):
             index = SPATIAL_AXES.index(axis)
-            span = (np.array(box[index + 1]) + canvas.origin[index]) * canvas.spacing[index]
+            span = (
+                np.arange(box[index + 1].start, box[index + 1].stop) + canvas.origin[index]
+            ) * canvas.spacing[index]
             target[...] = span.reshape(-1, *[1] * (2 - index))
         kept = None if source.keep is None else keep[inner].ravel()
         return Patch.of(np.moveaxis(planes, 0, -1), keep=kept)
@@ -174,10 +176,7 @@ class Recipe:
 
     def _unit_length(self, planes: Array) -> Array:
         if self.features.scaling == "unit-length":
-            length = np.zeros(planes.shape[1:])
-            for plane in planes:
-                length += plane * plane
-            planes *= np.divide(1, np.sqrt(length), out=length, where=length > 0)
+            planes /= np.sqrt(np.einsum("i...,i...->...", planes, planes) + 1e-300)
         return planes
 
 

@@ -69,7 +69,7 @@ class Sampler:
         """The contenders among the features `patch` of a box, in an image whose first pixel has
         the index `start`. Their values are kept too if `order` lists the channels for that."""
         rows, width = _row_starts(box, canvas.shape) + start, len(box[-1])
-        found = []
+        found = [(np.empty(0, np.int64), np.empty(0, np.float32), np.empty(0, np.float32))]
         scratch = None
         for pixels, block in self.reference.blocks(patch):
             if scratch is None:
@@ -123,7 +123,9 @@ def _contenders(rolls: Array, squares: Array) -> Array:
 def _row_starts(box: Box, shape: Shape) -> Array:
     t, z, y = (np.arange(span.start, span.stop) for span in box[:3])
     rows: Array = ((t[:, None, None] * shape[1] + z[:, None]) * shape[2] + y).ravel()
-    return rows * shape[3] + box[3].start
+    rows *= shape[3]
+    rows += box[3].start
+    return rows
 
 
 def _values(canvas: Canvas, box: Box, pixels: Array, order: Array) -> Array:

@@ -14,7 +14,7 @@ from napari_clusterseg.pixels.blur import ROUNDING
 from napari_clusterseg.pixels.patch import Patch
 from napari_clusterseg.pixels.recipe import Recipe
 
-_BLOCK_VALUES = 2**17  # Half a megabyte, which stays in the second-level cache.
+_BLOCK_VALUES = 2**18  # A megabyte: it stays in cache, and is worth a call from Python.
 
 
 @dataclass(frozen=True)
@@ -85,14 +85,17 @@ class Space:
 
     def blocks(self, patch: Patch, rows: int = 0) -> Iterator[tuple[slice, Array]]:
         """The patch in cache-sized blocks, each with the pixels that it holds. The block is
-        reused. A caller that fills `rows` more rows per block gets shorter ones."""
+        reused. A caller that fills `rows` more rows per block gets shorter ones. Blocks with
+        no included pixel are left out."""
         step = max(8, _BLOCK_VALUES // (len(self.offset) + rows) // LANES) * LANES
         loaded = zeros(len(self.offset), padded(min(step, patch.size)))
         block = loaded if self.matrix is None else zeros(len(self.matrix), loaded.shape[1])
         matrix = None if self.matrix is None else np.ascontiguousarray(self.matrix, np.float32)
         for first in range(0, patch.size, step):
             size = min(step, patch.size - first)
-            load(patch.quick_layout, first, size, self.offset, self.gain, loaded)
+            if patch.keep is not None and not patch.keep[first : first + size].any():
+                continue
+            load(patch.planar, first, size, self.offset, self.gain, loaded)
             if matrix is not None:
                 project(loaded, size, matrix, block)
             yield slice(first, first + size), block

@@ -91,7 +91,7 @@ def survey(
     assert found.sample is not None
     sample, weights = found.sample, sampler.weigh(found.sample)
     values = sample.values if sample.values.shape[1] else sample.features
-    weights *= found.count / weights.sum()
+    weights *= found.pixels / weights.sum()
     drawn = np.flatnonzero(weights)
     by_index = drawn[np.argsort(sample.index[drawn])]
     return _sorted(Survey(sample.features, weights, False, values, sample.index), by_index)
@@ -109,7 +109,7 @@ def glance(canvas: Canvas, recipe: Recipe, count: int = _WINDOWS) -> tuple[Array
 
 
 class _Found(NamedTuple):
-    count: int
+    pixels: int
     tally: Tally | None
     sample: Sample | None
 
@@ -129,7 +129,7 @@ class _Visitor:
             part = passes.reduce(canvas, source.recipe.cut(canvas), work, _merge, tick)
             found = [_merge([*found, part])]
             self.start += canvas.size
-        if not found[0].count:
+        if not found[0].pixels:
             raise AllExcludedError
         return found[0]
 
@@ -157,7 +157,7 @@ def _merge(parts: list[_Found]) -> _Found:
     tallies = [part.tally for part in parts if part.tally is not None]
     samples = [part.sample for part in parts if part.sample is not None]
     return _Found(
-        sum(part.count for part in parts),
+        sum(part.pixels for part in parts),
         Tally.merge(tallies) if len(tallies) == len(parts) else None,
         Sample.merge(samples) if samples else None,
     )
@@ -179,7 +179,7 @@ def _sampler(
         anywhere = Space(np.zeros(recipe.n_features), np.zeros(recipe.n_features))
         found = _Visitor(Sampler(anywhere, salt, _NO_CAP, 0.0), False).run(sources, progress)
         assert found.sample is not None
-        rows, pixels = found.sample.features[np.argsort(found.sample.index)], found.count
+        rows, pixels = found.sample.features[np.argsort(found.sample.index)], found.pixels
     weights = np.ones(len(rows))
     space = Space.fit(recipe, rows, weights, reduce=False)
     spread = float((mean_and_variance(rows, weights)[1] * space.gain**2).sum())

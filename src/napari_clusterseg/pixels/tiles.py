@@ -65,7 +65,7 @@ def _match(grids: list[Grid], summary: Summary) -> None:
 
     def nearest(block: Array) -> Array:
         out = np.empty(block.shape[1], np.uint16)
-        assign_nearest(block, len(out), strata, out)
+        assign_nearest(block, len(out), strata, np.arange(len(strata), dtype=np.float32), out)
         return out
 
     members = [nearest(grid.block) for grid in grids]

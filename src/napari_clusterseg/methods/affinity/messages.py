@@ -34,7 +34,8 @@ class Messages:
     def advance(self, iterations: int, damping: float) -> Array:
         """Each point's evidence for being an exemplar, after each of some more iterations."""
         evidence = np.empty((iterations, self._size), np.float32)
-        _advance(self._similarities, *self._messages, self._support, damping, evidence)
+        claims, offers = self._messages
+        _advance(self._similarities, claims, offers, self._support, damping, evidence)
         return evidence
 
 

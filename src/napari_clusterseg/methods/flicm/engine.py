@@ -49,7 +49,8 @@ class LocalCenters(FieldComponents):
         for _ in range(self.max_iter):
             if sweeper.sweep(self.centers)[0] <= self.tol:
                 break
-        return sweeper.shares
+        shares: Array = sweeper.shares
+        return shares
 
 
 COMPONENTS = LocalCenters
@@ -65,7 +66,8 @@ class Sweeper:
     def __init__(self, grid: Grid, start: LocalCenters) -> None:
         count = len(start)
         self.grid, self._settings = grid, start
-        self.shares, self._dissent = grid.planes(count), grid.planes(count)
+        self.shares: Array = grid.planes(count)
+        self._dissent = grid.planes(count)
         self._costs, self._spans = zeros(count + 1, grid.longest_span), grid.spans()
         self._window = grid.window(_coupling, 0.0)
         self.sweep(start.centers)  # With no coupling, this gives the fuzzy c-means memberships.

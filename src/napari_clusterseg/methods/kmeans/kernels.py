@@ -74,7 +74,7 @@ def lloyd(
         centers, moved = trail[n], trail[n + 1]
         inertia = mass = 0.0
         for i in range(0, block.shape[1], LANES):
-            winner, distance = nearest(block, i, centers)
+            winner, distance = nearest(block, i, centers, None)
             before = get(state, (0, i))
             put(state, (0, i), winner)
             put(state, (2, i), distance)
@@ -118,5 +118,5 @@ def inertia_of(block: Array, weights: Array, centers: Array) -> float:
     """The weighted sum of squared distances to the nearest centre."""
     inertia = 0.0
     for i in range(0, block.shape[1], LANES):
-        inertia += total(nearest(block, i, centers)[1] * get(weights, i))
+        inertia += total(nearest(block, i, centers, None)[1] * get(weights, i))
     return inertia

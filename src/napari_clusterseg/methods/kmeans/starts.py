@@ -22,7 +22,7 @@ def plus_plus(
     centers = np.empty((count, len(block)), np.float32)
     if given is None:
         first = np.searchsorted(np.cumsum(summary.weights), random.random() * summary.total)
-        given = summary.points[min(first, summary.size - 1)][None]
+        given = summary.points[min(int(first), summary.size - 1)][None]
     centers[: len(given)] = given
     distances = zeros(len(given), block.shape[1])
     squared_distances(block, centers[: len(given)], distances)

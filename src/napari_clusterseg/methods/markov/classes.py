@@ -54,10 +54,10 @@ class MarkovClasses(FieldComponents):
     def halo(self, is_volume: bool) -> int:
         return 8 if is_volume else 16
 
-    def assign(self, block: Array, size: int, out: Array) -> None:
+    def assign(self, block: Array, size: int, names: Array, out: Array) -> None:
         evidence = zeros(len(self), block.shape[1])
         self.looks.weigh(along(self.basis, block), size, evidence)
-        out[:] = strongest(evidence)
+        out[:size] = names[strongest(evidence)[:size]]
 
     def solve(self, grid: Grid, corner: tuple[int, ...]) -> Array:
         field = Field(replace(grid, block=along(self.basis, grid.block)), len(self), corner)

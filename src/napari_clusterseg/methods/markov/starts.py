@@ -129,8 +129,7 @@ class _Mixture:
 
 
 def _nearest(centers: Array, block: Array, keep: Array) -> Array:
-    winners = np.empty(block.shape[1], np.uint16)
-    Components(centers).assign(block, len(winners), winners)
+    winners = Components(centers).block_winners(block)
     return as_block((winners == np.arange(len(centers))[:, None]) & (keep > 0))
 
 

@@ -113,7 +113,7 @@ def sweep(
                 change = _store(shares, j, i, weave_low(even, odd), change)
                 if 2 * x + LANES < pitch:
                     change = _store(shares, j, i + LANES, weave_high(even, odd), change)
-    return largest(change)
+    return float(largest(change))
 
 
 @helper

@@ -58,8 +58,8 @@ class Gaussians(SoftComponents):
         """The parameters as kernels take them, with scratch for one thread."""
         return (*self._factors, ends, zeros(self.centers.shape[1], LANES))
 
-    def assign(self, block: Array, size: int, out: Array) -> None:
-        kernels.most_likely(block, size, self.densities(), out)
+    def assign(self, block: Array, size: int, names: Array, out: Array) -> None:
+        kernels.most_likely(block, size, self.densities(), names, out)
 
     def share(self, block: Array, size: int, out: Array) -> None:
         kernels.posteriors(block, size, NO_WEIGHTS, self.densities(), out)
@@ -74,7 +74,7 @@ class Gaussians(SoftComponents):
     @cached_property
     def _factors(self) -> tuple[Array, Array, Array]:
         if self.covariances.shape[2] == 1:
-            whitening = 1 / np.sqrt(self.covariances)
+            whitening: Array = 1 / np.sqrt(self.covariances)
             diagonals = whitening[..., 0]
         else:
             whitening = np.linalg.inv(np.linalg.cholesky(self.covariances))

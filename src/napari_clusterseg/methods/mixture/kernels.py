@@ -45,13 +45,13 @@ def log_density(block: Array, i: int, densities: Densities, j: int) -> Lanes:
 
 
 @kernel
-def most_likely(block: Array, size: int, densities: Densities, out: Array) -> None:
-    """Write each pixel's most likely component."""
+def most_likely(block: Array, size: int, densities: Densities, names: Array, out: Array) -> None:
+    """Write the name of each pixel's most likely component."""
     for i in range(0, size, LANES):
         most, winner = spread(-np.inf), spread(0.0)
         for j in range(len(densities[0])):
             score = log_density(block, i, densities, j)
-            winner = where(score > most, j, winner)
+            winner = where(score > most, names[j], winner)
             most = larger(score, most)
         put(out, i, winner)
 
