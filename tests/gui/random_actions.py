@@ -59,6 +59,9 @@ class User:
         classes.table.selectAll()
         classes.merge.click()
 
+    def clean(self):
+        self.dock().settings.cleanup.controls["majority"].widget.value = self.random.choice([1, 3])
+
     def wait(self):
         until = time.monotonic() + self.random.uniform(0, 0.1)
         wait_until(lambda: time.monotonic() > until)
@@ -82,8 +85,8 @@ class User:
 
     def act(self, count):
         actions = [self.run, self.drag, self.wait, self.cancel, self.delete, self.add]
-        actions += [self.sweep, self.merge, self.close]
-        for action in self.random.choices(actions, [5, 3, 6, 2, 2, 2, 1, 1, 1], k=count):
+        actions += [self.sweep, self.merge, self.clean, self.close]
+        for action in self.random.choices(actions, [5, 3, 6, 2, 2, 2, 1, 1, 1, 1], k=count):
             action()
             QApplication.processEvents()
             QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)

@@ -145,7 +145,7 @@ def test_a_drag_that_outruns_the_fit_still_shows_steps_and_ends_right(viewer, op
     dock.status.live.blockSignals(True)
     dock.status.live.setChecked(True)
     seen, slider = [], dock.settings.slider
-    dock.session.changed.connect(lambda: seen.append(dock.result.n_clusters))
+    dock.session.changed.connect(lambda: dock.result and seen.append(dock.result.n_clusters))
     grab(slider)
     slide(slider, 6)
     gate.reached()

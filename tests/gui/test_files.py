@@ -208,6 +208,13 @@ def test_the_writer_saves_results_and_any_other_labels(raster, hyperstack, tmp_p
         assert np.array_equal(saved.data, labels)
 
 
+def test_plain_labels_are_saved_as_napari_saves_them(tmp_path):
+    layer = ViewerModel().add_labels(stripes())
+    layer.save(str(tmp_path / "ours.tif"), plugin=OURS)
+    layer.save(str(tmp_path / "its.tif"), plugin="napari")
+    assert (tmp_path / "ours.tif").read_bytes() == (tmp_path / "its.tif").read_bytes()
+
+
 def test_a_saved_model_labels_another_image(viewer, open_dock, answer, tmp_path, messages):
     viewer.add_image(stripes(), name="first")
     dock = open_dock()

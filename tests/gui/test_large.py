@@ -74,6 +74,16 @@ def test_a_wide_lazy_layer_gets_a_pyramid_of_its_own():
     assert np.count_nonzero(np.asarray(result.labels)) == 64 * 4000
 
 
+@pytest.mark.parametrize("method", [cs.KMeans(), cs.FLICM()], ids=lambda method: method.name)
+def test_wide_chunks_are_shown_in_tiles_with_the_same_labels(method):
+    viewer = ViewerModel()
+    source = viewer.add_image(da.from_array(stripes((1200, 2000)), -1), name="s")
+    result = segment_layer(viewer, source, method)
+    shown = viewer.layers[f"s {method.title}"].data
+    assert shown.npartitions > result.labels.npartitions
+    assert np.array_equal(np.asarray(shown), np.asarray(result.labels))
+
+
 def test_a_first_look_shows_while_the_whole_is_read(viewer, open_dock, monkeypatch):
     monkeypatch.setattr(steps, "FIRST_LOOK_ABOVE", 0)
     data = stripes((256, 320))

@@ -38,6 +38,7 @@ def test_500_random_actions_crash_nothing_and_leak_nothing(python):
     output = python("-m", "gui.random_actions", 500, NUMBA_THREADING_LAYER="workqueue")
     early, late = json.loads(output.splitlines()[-1]).values()
     assert late["docks"] == 0
+    assert late["widgets"] <= early["widgets"]
     assert late["threads"] <= early["threads"]
     assert late["megabytes"] < early["megabytes"] + 100
 

@@ -96,7 +96,7 @@ def test_of_two_runs_only_the_last_shows(viewer, open_dock, gate):
     viewer.add_image(stripes(), name="s")
     dock = open_dock()
     seen = []
-    dock.session.changed.connect(lambda: seen.append(dock.result.n_clusters))
+    dock.session.rested.connect(lambda: seen.append(dock.result.n_clusters))
     click(dock.status.run)
     gate.reached()
     dock.method = cs.KMeans(n_clusters=2)
@@ -175,6 +175,28 @@ def test_deleted_results_come_back_and_a_new_dock_finds_the_old_layers(viewer, o
     viewer.window.remove_dock_widget(dock)
     run(open_dock())
     assert names(viewer) == ["s", "s K-means recoloured", "s K-means"]
+
+
+def test_a_result_is_forgotten_with_the_last_of_its_layers(viewer, open_dock):
+    viewer.add_image(stripes(), name="s")
+    dock = open_dock()
+    run(dock)
+    viewer.layers.remove("s")
+    assert dock.result is not None
+    viewer.layers.clear()
+    dock.extras.iterations.setChecked(True)
+    settle(dock)
+    assert (dock.result, names(viewer), dock.classes.isVisible()) == (None, [], False)
+
+
+def test_settings_for_the_next_image_leave_the_last_result_alone(viewer, open_dock):
+    viewer.add_image(stripes(), name="s")
+    dock = open_dock()
+    result = run(dock)
+    viewer.add_image(stripes(), name="next")
+    dock.settings.cleanup.controls["majority"].widget.value = 5
+    settle(dock)
+    assert dock.result is result
 
 
 def test_a_warning_becomes_one_notification(viewer, open_dock, messages):

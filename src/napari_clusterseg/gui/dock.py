@@ -222,10 +222,12 @@ class ClusterDock(QScrollArea):
             self._revise()
 
     def _revise(self, *edits: Edit) -> None:
-        """Bring the result, or the run that is about to replace it, into step with the form."""
-        if request := self.session.under_way:
+        """Bring the chosen image's result, or the run that will replace it, up to date."""
+        chosen = {layer.unique_id for layer in self.source.chosen}
+        request, outcome = self.session.under_way, self.session.outcome
+        if request and request.layer_ids == chosen:
             self.session.run(replace(request, cleanup=self.cleanup, extras=self.extras.extras))
-        else:
+        elif not request and outcome and outcome.request.layer_ids == chosen:
             self.session.edit(*edits, extras=self.extras.extras)
 
     def _on_k_picked(self, request: Request) -> None:

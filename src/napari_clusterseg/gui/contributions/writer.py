@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Labels
+from napari_builtins.io import napari_write_labels
 
 from napari_clusterseg import io
 from napari_clusterseg.gui.layers.axes import named_axes
@@ -21,8 +22,13 @@ def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
         classes = output.picture.role == "labels"
         names, colors = (result.names, result.colors) if classes else ((), ())
         io.write_labels(path, labels, result.image, names=names, colors=colors)
-    else:
-        io.write_labels(path, finest, _calibrated(finest, attributes), names=(), colors=())
+        return [path]
+    image = _calibrated(finest, attributes)
+    name = path.lower()
+    if image.spacing is None and name.endswith((".tif", ".tiff")) and ".ome." not in name:
+        # napari may pick this writer for any TIFF, and with nothing to add it mustn't differ.
+        return [napari_write_labels(path, finest, attributes)]
+    io.write_labels(path, finest, image, names=(), colors=())
     return [path]
 
 

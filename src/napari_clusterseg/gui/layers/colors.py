@@ -8,6 +8,7 @@ from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
 
 from napari_clusterseg.arrays import Array
+from napari_clusterseg.pipeline.classes import class_color
 
 _PALETTE_SIZE = 255
 _FADED = 0.08
@@ -34,7 +35,4 @@ def _palette(colors: Sequence[str]) -> Array:
 
 @cache
 def _default_colors() -> tuple[str, ...]:
-    from napari_clusterseg.pipeline.classes import Classes
-
-    order = np.arange(_PALETTE_SIZE)
-    return Classes.numbered(order[:, None], order + 1, order).colors
+    return tuple(map(class_color, range(_PALETTE_SIZE)))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
 
 LEADING_AXIS = "k"
 """The letter of an axis that a picture adds in front: the class, or the iteration."""
-
-_SMALL_OVERVIEW = 2048**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +114,7 @@ def _like_source(scene: Scene, role: str, levels: Sequence[AnyArray], **look: An
         return _picture(scene, role, "image", levels, axes, {**look, "rgb": False})
     # A fourth band is not opacity, though napari would show it so.
     levels = [level if axes.endswith("S") else level[..., :3] for level in levels]
-    return Picture(role, "image", _prepared(levels), axes, scene.placement, {**look, "rgb": True})
+    return Picture(role, "image", levels, axes, scene.placement, {**look, "rgb": True})
 
 
 def _picture(
@@ -132,7 +129,7 @@ def _picture(
     axes = _axes_shown(scene, have)
     levels = [
         _arranged(data, have, axes, image)
-        for data, image in zip(_prepared(levels), scene.levels, strict=False)
+        for data, image in zip(levels, scene.levels, strict=False)
     ]
     return Picture(role, kind, levels, axes, _placement(scene, axes, slider), look)
 
@@ -161,10 +158,3 @@ def _arranged(data: AnyArray, have: str, want: str, image: Image) -> AnyArray:
         return data
     spread = data[tuple(slice(None) if axis in have else None for axis in want)]
     return np.broadcast_to(spread, tuple(lengths[axis] for axis in want))
-
-
-def _prepared(levels: Sequence[AnyArray]) -> list[AnyArray]:
-    """The levels with a small overview computed, as napari reads it at every change."""
-    *finer, coarsest = levels
-    small = finer and math.prod(coarsest.shape) <= 3 * _SMALL_OVERVIEW
-    return [*finer, np.asarray(coarsest) if small else coarsest]

@@ -7,10 +7,10 @@ import numpy as np
 
 from napari_clusterseg.gui.layers.colors import color_classes
 from napari_clusterseg.gui.layers.pictures import Picture, labels_picture
+from napari_clusterseg.gui.runs.levels import results_by_level
 from napari_clusterseg.gui.runs.measures import Measures
 from napari_clusterseg.gui.runs.request import Edit, Shown
 from napari_clusterseg.gui.runs.session import Session
-from napari_clusterseg.gui.runs.steps import results_by_level
 from napari_clusterseg.gui.widgets.chart import Chart
 from napari_clusterseg.gui.widgets.class_table import ClassTable
 from napari_clusterseg.gui.widgets.layout import Note, Row, Section, button
@@ -52,6 +52,7 @@ class ClassesPanel(Section):
             self._session.measures,
         )
         if outcome is None or shown is None:
+            self.hide()
             return
         result = shown.result
         self.note.say(f"In {shown.scene.source.name!r}:" if len(outcome.shown) > 1 else "")

@@ -15,7 +15,12 @@ class OwnKPanel(Section):
         self.set_open(True)
         self.hide()
         session.rested.connect(self._draw)
+        session.changed.connect(self._hide_without_result)
         self.toggled.connect(self._draw)
+
+    def _hide_without_result(self) -> None:
+        if self._session.outcome is None:
+            self.hide()
 
     def _draw(self) -> None:
         curve = self._session.outcome.model.curve if self._session.outcome else {}

@@ -46,7 +46,9 @@ class SettingsPanel(Column):
         self.chance = Form(Chance, self)
         self.box.addWidget(self.method.basic)
         if self.preference:
-            self.box.addWidget(self.preference)
+            rows = self.method.basic.form
+            row, _ = rows.getWidgetPosition(self.method.controls[self._slid].native)
+            rows.insertRow((row or 0) + 1, self.preference)
         self.sections = [
             Section("Features", self.features.basic, self.features.advanced),
             Section("Clean-up", self.cleanup.basic, self.cleanup.advanced),

@@ -83,6 +83,7 @@ class StatusPanel(Column):
             self._session.measures,
         )
         if outcome is None or shown is None:
+            self.note.say("")
             return
         scores = measures.scores if measures else model_scores(shown.result)
         parts = [count(outcome.model.n_clusters, "class", "classes")]

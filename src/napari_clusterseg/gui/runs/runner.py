@@ -3,8 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
 
@@ -46,7 +45,7 @@ class Runner(QObject):
         self._timer.setTimerType(Qt.TimerType.PreciseTimer)
         self._timer.setInterval(_POLL_MS)
         self._timer.timeout.connect(self._poll)
-        self.destroyed.connect(partial(_abandon, self._entries))
+        self.destroyed.connect(_Abandon(self._entries))
 
     @property
     def busy(self) -> bool:
@@ -149,7 +148,19 @@ class Runner(QObject):
             self.progressed.emit(*seen[0].job.progress)
 
 
-def _abandon(entries: list[_Entry], *_: object) -> None:
-    for entry in entries:
-        entry.job.cancelled = entry.purpose != "save"
-    entries.clear()
+class _Abandon:
+    """Stops a runner's jobs when Qt destroys it, as it does when the viewer is closed."""
+
+    # The garbage collector would otherwise empty this slot along with a closed dock, just before
+    # Qt calls it, which crashes.
+    _waiting: ClassVar[set[object]] = set()
+
+    def __init__(self, entries: list[_Entry]) -> None:
+        self._entries = entries
+        self._waiting.add(self)
+
+    def __call__(self, *_: object) -> None:
+        for entry in self._entries:
+            entry.job.cancelled = entry.purpose != "save"
+        self._entries.clear()
+        self._waiting.discard(self)

@@ -217,6 +217,18 @@ class Session(QObject):
 
     def _on_layer_removed(self, event: Event) -> None:
         self.runner.cancel_for(event.value.unique_id)
+        present = {layer.unique_id for layer in self.viewer.layers}
+        if self.is_showing:
+            return
+        self.workspace.keep_only(present)
+        if self.outcome and not any(
+            present.issuperset(shown.scene.source.ids) or self.outputs(shown).find("labels")
+            for shown in self.outcome.shown
+        ):
+            # Nothing of it is left in the viewer, and an edit must not bring it back.
+            self._end_preview()
+            self.outcome, self.measures, self._focus = None, None, 0
+            self.changed.emit()
 
     def _on_active_layer(self) -> None:
         if not self.is_showing and (focus := self._selected_index()) != self._focus:

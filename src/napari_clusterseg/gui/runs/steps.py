@@ -16,6 +16,7 @@ from napari_clusterseg.gui.layers.iterations import iteration_pictures
 from napari_clusterseg.gui.layers.preview import Preview
 from napari_clusterseg.gui.layers.scene import Scene
 from napari_clusterseg.gui.layers.view import count_pixels
+from napari_clusterseg.gui.runs.levels import results_by_level
 from napari_clusterseg.gui.runs.request import Edit, Extras, Outcome, Request, Shown
 from napari_clusterseg.gui.runs.workspace import Workspace
 from napari_clusterseg.methods import Method
@@ -92,16 +93,6 @@ def warm_up(method: Method, like: Image | None, progress: Progress) -> Iterator[
     yield None
 
 
-def results_by_level(
-    scene: Scene, result: Segmentation, progress: Progress | None
-) -> list[Segmentation]:
-    """The result, then its classes on each coarser level, labelled from that level's pixels."""
-    return [result] + [
-        cs.Segmentation.of(level, scene.model_for(level, result.model), progress, check_range=False)
-        for level in scene.levels[1:]
-    ]
-
-
 def pictured(
     scene: Scene, result: Segmentation, extras: Extras, progress: Progress | None
 ) -> Shown:
@@ -110,7 +101,7 @@ def pictured(
     results = results_by_level(scene, result, progress)
     if image.is_lazy:
         # napari slices on the GUI thread, which must not be the one to compile the kernels.
-        np.asarray(result.labels[(0,) * result.labels.ndim])
+        np.asarray(results[0].labels[(0,) * result.labels.ndim])
     layers = [pictures.channel_first_picture(scene)] if scene.needs_view else []
     layers.append(pictures.recolored_picture(scene, results))
     layers.append(pictures.labels_picture(scene, "labels", [each.labels for each in results]))

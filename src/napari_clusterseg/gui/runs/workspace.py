@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Set
 from typing import TYPE_CHECKING
 
 import napari_clusterseg as cs
@@ -30,6 +31,11 @@ class Workspace:
             scenes = [open_scene(source) for source in request.sources]
             self._scenes = (request.sources, scenes)
         return scenes
+
+    def keep_only(self, layers: Set[Hashable]) -> None:
+        """Let go of the pixels, if they are those of a layer that is no longer among `layers`."""
+        if not all(layers >= set(scene.source.ids) for scene in self._scenes[1]):
+            self._scenes, self._study = (None, []), (None, None)
 
     def has_study(self, request: Request) -> bool:
         """Whether `study` would return without reading the image."""

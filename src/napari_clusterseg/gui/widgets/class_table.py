@@ -137,9 +137,7 @@ def _columns(table: pd.DataFrame) -> list[tuple[str, Sequence[float]]]:
     for size in ("area", "volume"):
         if size in table and unit != "px":
             titles[size] = f"{size.capitalize()} ({unit})"
-    titles |= {
-        name: f"Mean {name.removeprefix('mean_')}"
-        for name in table.columns
-        if name.startswith("mean_")
-    }
+    means = [name for name in table.columns if name.startswith("mean_")]
+    for name in means:
+        titles[name] = f"Mean {name.removeprefix('mean_')}" if len(means) > 1 else "Mean"
     return [(title, table[name].tolist()) for name, title in titles.items()]

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-_LABEL_WIDTH = 104
+_LABEL_WIDTH = 114
 _SPACING = 4
 
 

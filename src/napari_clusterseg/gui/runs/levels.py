@@ -1,0 +1,70 @@
+"""A result at each resolution that the viewer shows, cut so that a new view costs little."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import napari_clusterseg as cs
+from napari_clusterseg.gui.layers.scene import Scene
+from napari_clusterseg.pixels.image import Image
+from napari_clusterseg.progress import Progress
+
+if TYPE_CHECKING:
+    from napari_clusterseg.pipeline.segmentation import Segmentation
+
+_SMALL_PIXELS = 2048**2
+_SMALL_BYTES = 2**27
+_TILE_SIDE = 768
+# Past this, finding a view's tasks in the graph takes longer than smaller tiles save.
+_MOST_TILES = 2048
+
+
+def results_by_level(
+    scene: Scene, result: Segmentation, progress: Progress | None
+) -> list[Segmentation]:
+    """The result, then its classes on each coarser level, labelled from that level's pixels."""
+    results = []
+    for level in scene.levels:
+        is_finest = level is scene.image
+        image = _loaded(level) if not is_finest and _is_small(level) else _tiled(level)
+        if is_finest and image is level:
+            results.append(result)
+        else:
+            model = scene.model_for(level, result.model)
+            results.append(cs.Segmentation.of(image, model, progress, check_range=False))
+    return results
+
+
+def _is_small(image: Image) -> bool:
+    size = math.prod(image.data.shape) * image.data.dtype.itemsize
+    return math.prod(image.label_shape) <= _SMALL_PIXELS and size <= _SMALL_BYTES
+
+
+def _loaded(image: Image) -> Image:
+    """In memory, so that the overviews are labelled now and not on the GUI thread."""
+    mask = None if image.mask is None else np.asarray(image.mask)
+    return replace(image, data=np.asanyarray(image.data), mask=mask)
+
+
+def _tiled(image: Image) -> Image:
+    """With chunks no wider than a view, since a chunk is labelled whole or not at all."""
+    data = image.crop({}).data
+    if isinstance(data, np.ndarray):
+        return image
+    parts = {
+        index: tuple(part for size in data.chunks[index] for part in _split(size))
+        for index in map(image.axes.index, "YX")
+    }
+    counts = [len(parts.get(index, sizes)) for index, sizes in enumerate(data.chunks)]
+    if not data.npartitions < math.prod(counts) <= _MOST_TILES:
+        return image
+    return replace(image, data=data.rechunk(parts))
+
+
+def _split(size: int) -> list[int]:
+    count = math.ceil(size / _TILE_SIDE)
+    return [(size + index) // count for index in range(count)]
