@@ -250,12 +250,13 @@ def test_selecting_rows_highlights_their_classes(viewer, scene):
 
 def test_names_and_merges_become_part_of_the_model(viewer, scene):
     before, table = scene.result, scene.classes.table
+    click_row(table, 2)
     click_row(table, 3)
-    click_row(table, 4)
     click(scene.classes.merge)
+    scene.classes.merge.click()
     settle(scene)
     rename_row(table, 1, "<b>water</b>")
-    expected = before.merge([3, 4]).labels
+    expected = before.merge([2, 3]).labels
     assert np.array_equal(viewer.layers["scene K-means"].data, expected)
     assert np.array_equal(scene.result.model.apply(before.image).labels, expected)
     assert scene.result.model.names[0] == cells(table)["Name"][0] == "<b>water</b>"

@@ -1,6 +1,8 @@
 """What users do to a viewer before, during and after a run."""
 
+import gc
 import threading
+import weakref
 
 import napari
 import numpy as np
@@ -197,6 +199,20 @@ def test_settings_for_the_next_image_leave_the_last_result_alone(viewer, open_do
     dock.settings.cleanup.controls["majority"].widget.value = 5
     settle(dock)
     assert dock.result is result
+
+
+def test_closed_docks_can_be_collected(viewer, open_dock):
+    viewer.add_image(stripes())
+    for generation in (0, 1, 2):
+        dock = open_dock()
+        run(dock)
+        gc.collect(generation)
+        viewer.window.remove_dock_widget(dock)
+        dock = weakref.ref(dock)
+        wait_for_workers()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        gc.collect()
+        assert dock() is None
 
 
 def test_a_warning_becomes_one_notification(viewer, open_dock, messages):

@@ -102,13 +102,14 @@ class Outputs:
         layer.features = columns
         layer.metadata[OUTPUT_KEY] = replace(layer.metadata[OUTPUT_KEY], result=result)
 
-    def painting(self) -> AnyArray | None:
-        """A copy of the labels as they are shown, if the user has changed them."""
+    def on_screen(self, default: Segmentation) -> tuple[Segmentation, AnyArray | None]:
+        """The result that the Labels layer shows, and a copy of its pixels if they are painted."""
         layer = self.find("labels")
-        if layer is None or not is_painted(layer):
-            return None
+        if layer is None:
+            return default, None
+        output: Output = layer.metadata[OUTPUT_KEY]
         data = layer.data[0] if layer.multiscale else layer.data
-        return layer.metadata[OUTPUT_KEY].labels_in(data).copy()
+        return output.result, output.labels_in(data).copy() if is_painted(layer) else None
 
     def add_extract(self, result: Segmentation, picture: Picture) -> Layer:
         """Add a layer that is the user's from the start, such as a mask."""

@@ -56,11 +56,12 @@ class StatusPanel(Column):
         show_info(text)
 
     def _on_busy(self, busy: bool) -> None:
-        self._busy_row.setVisible(busy)
         if not busy:
-            self.bar.reset()
+            self._busy_row.hide()
 
     def _on_progress(self, stage: str, fraction: float) -> None:
+        # Only now, so that the bar doesn't flicker through the quick steps of a drag.
+        self._busy_row.show()
         self.bar.setFormat(f"{stage[:1].upper()}{stage[1:]}  %p%")
         self.bar.setValue(round(100 * fraction))
 

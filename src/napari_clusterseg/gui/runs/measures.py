@@ -42,5 +42,11 @@ def measure(result: Segmentation, progress: Progress) -> Iterator[Measures]:
 def model_scores(result: Segmentation) -> dict[str, float]:
     """The scores that the fit already knows."""
     model = result.model
-    wanted = (model.method.criterion, "partition_coefficient", "partition_entropy")
-    return {name: model.scores[name] for name in wanted if name and name in model.scores}
+    names = ("partition_coefficient", "partition_entropy")
+    scores = {name: round(model.scores[name], 4) for name in names if name in model.scores}
+    criterion = model.method.criterion
+    return (
+        {criterion: model.scores[criterion]} | scores
+        if criterion and criterion in model.scores
+        else scores
+    )

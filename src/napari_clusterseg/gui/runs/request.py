@@ -73,6 +73,17 @@ class Edit:
         return changed
 
 
+def queued(waiting: tuple[Edit, ...], new: tuple[Edit, ...]) -> tuple[Edit, ...]:
+    """The edits to make, when `new` ones come before those that are `waiting` have been shown.
+
+    All of them number the classes as the table does now, so only one merge can stand, and it
+    comes last.
+    """
+    edits = (*waiting, *new)
+    merges = [edit for edit in edits if edit.name == "merge"]
+    return (*(edit for edit in edits if edit.name != "merge"), *merges[-1:])
+
+
 @dataclass(frozen=True, eq=False)
 class Shown:
     """One scene's result, and the layers that show it.

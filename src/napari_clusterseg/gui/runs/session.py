@@ -18,7 +18,7 @@ from napari_clusterseg.gui.layers.outputs import Outputs, output_of
 from napari_clusterseg.gui.layers.preview import Preview, Undo
 from napari_clusterseg.gui.runs import steps
 from napari_clusterseg.gui.runs.measures import Measures, measure
-from napari_clusterseg.gui.runs.request import Edit, Extras, Outcome, Request, Shown
+from napari_clusterseg.gui.runs.request import Edit, Extras, Outcome, Request, Shown, queued
 from napari_clusterseg.gui.runs.runner import Purpose, Runner
 from napari_clusterseg.gui.runs.workspace import Workspace
 from napari_clusterseg.progress import Progress
@@ -105,8 +105,7 @@ class Session(QObject):
         if self.outcome is None:
             return
         self._started = self._held = None
-        # Edits that haven't been shown yet are carried along, so that none is lost.
-        self._pending_edits = (*(self._pending_edits or ()), *edits)
+        self._pending_edits = queued(self._pending_edits or (), edits)
         extras = extras or self.outcome.request.extras
         work = partial(steps.redraw, self.outcome, self._pending_edits, extras)
         self.runner.start("run", work, self._receive, self.outcome.request.layer_ids)
@@ -156,10 +155,9 @@ class Session(QObject):
         if self.shown is None:
             raise ValueError("There is no result yet. Click Run first.")
         self._end_preview()
-        shown, painting = self.shown, self.outputs(self.shown).painting()
-        if painting is None:
-            return shown
-        return replace(shown, result=shown.result.with_labels(painting), painting=painting)
+        result, painting = self.outputs(self.shown).on_screen(self.shown.result)
+        result = result if painting is None else result.with_labels(painting)
+        return replace(self.shown, result=result, painting=painting)
 
     def _receive(self, item: Preview | Outcome) -> None:
         self._end_preview()
@@ -239,10 +237,8 @@ class Session(QObject):
 
     def _selected_index(self) -> int:
         """Which of the outcome's results the active layer belongs to, or else the last such."""
-        active, every = (
-            self.viewer.layers.selection.active,
-            self.outcome.shown if self.outcome else (),
-        )
+        active = self.viewer.layers.selection.active
+        every = self.outcome.shown if self.outcome else ()
         output = None if active is None else output_of(active)
         for index, shown in enumerate(every):
             is_result = output is not None and output.result.image is shown.result.image
