@@ -43,8 +43,10 @@ def test_affinity_propagation_agrees_with_scikit_learn(size, preference, weighte
         convergence_iter=100,
         random_state=0,
     ).fit(-naive.squared(points, points) * (256 * counts / counts.sum())[:, None])
-    exemplars = points[theirs.cluster_centers_indices_]
-    assert_allclose(ours.centers, exemplars[np.argsort(exemplars.sum(axis=1))], atol=1e-9)
+    assert accuracy(ours.apply(as_row(points)).labels[0], theirs.labels_ + 1) == 1
+    # Either member of a pair is as good an exemplar as the other.
+    exemplars = points[theirs.cluster_centers_indices_[np.bincount(theirs.labels_) != 2]]
+    assert naive.squared(exemplars, ours.centers).min(axis=1).max() < 1e-18
 
 
 def test_the_preference_steers_the_class_count_whatever_came_before():

@@ -21,7 +21,7 @@ def labels(image, k=3, **keywords):
 )
 def test_a_sweep_equals_its_formula(shape, spacing):
     random, keep = np.random.default_rng(0), regions(shape, 5, size=2) > 1
-    (grid,) = cs.Study(cs.Image(keep * 1.0, "ZYX"[-len(shape) :], spacing, mask=keep)).grids(1)
+    (grid,) = cs.Study(cs.Image(keep * 1.0, "ZYX"[-len(shape) :], spacing, mask=keep)).grids(1, 3)
     evidence, shares = (
         random.normal(size=(*shape, 3)),
         random.dirichlet([1] * 3, shape) * keep[..., None],

@@ -19,8 +19,8 @@ class Run:
 
     seed: tuple[int, ...]
     tick: Tick
-    grids: Callable[[int], list[Grid]]
-    """Representative tiles, for a window of the given radius."""
+    grids: Callable[[int, int], list[Grid]]
+    """Representative tiles, for a window's radius and a number of classes."""
     locate: Callable[[Array], Array]
     """Points in the summary's space, from rows in the image's own units."""
 

@@ -27,7 +27,7 @@ from napari_clusterseg.pixels.sources import Intake
 from napari_clusterseg.pixels.space import Space
 from napari_clusterseg.pixels.summary import Summary
 from napari_clusterseg.pixels.survey import survey
-from napari_clusterseg.pixels.tiles import representative_grids
+from napari_clusterseg.pixels.tiles import representative_grids, room_for
 from napari_clusterseg.progress import Progress, stage
 
 
@@ -169,11 +169,14 @@ class Study:
         check_method(method)
         return run_trials(self, method, ks, stability, progress)
 
-    def grids(self, radius: int, progress: Progress | None = None) -> list[Grid]:
+    def grids(self, radius: int, count: int, progress: Progress | None = None) -> list[Grid]:
         """The tiles on which neighbourhood methods are fitted."""
+        room = room_for(len(self.summary.space.offset), count)
         return self.summary.kept(
-            (Grid, radius),
-            lambda: representative_grids(self._sources, self.summary, radius, self.seed, progress),
+            (Grid, radius, room),
+            lambda: representative_grids(
+                self._sources, self.summary, radius, room, self.seed, progress
+            ),
         )
 
     def _locate(self, rows: Array) -> Array:

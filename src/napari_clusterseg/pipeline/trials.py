@@ -67,23 +67,23 @@ def run_trials(
 
 def _trial(study: Study, k: int, method: Method, stability: bool, progress: Progress) -> Trial:
     model = study.fit(method, progress)
-    judge, labels = _labelled(study, model)
+    judge, labels = _labelled(study, model, k)
     silhouettes, agreement = judge(labels), None
     if stability:
         with muted():
             others = [study.fit(method, progress, restart) for restart in range(1, _RESTARTS + 1)]
-        pairs = itertools.combinations([_labelled(study, other)[1] for other in others], 2)
+        pairs = itertools.combinations([_labelled(study, other, k)[1] for other in others], 2)
         agreement = float(np.mean([adjusted_rand(*pair, judge.points.weights) for pair in pairs]))
     return Trial(k, model, silhouettes.score, silhouettes.profile(model.n_clusters), agreement)
 
 
-def _labelled(study: Study, model: Model) -> tuple[Judge, Array]:
+def _labelled(study: Study, model: Model, k: int) -> tuple[Judge, Array]:
     """The judge for a model's kind, and the classes of its points, from 0."""
     components, classes = model.components, model.classes.labels - 1
     if not isinstance(components, FieldComponents):
         judge = Judge.of(study.summary)
         return judge, classes[components.winners(judge.points)]
-    grids = study.grids(components.radius)
+    grids = study.grids(components.radius, k)
 
     def judge_grids() -> tuple[Judge, Array]:
         weights = np.concatenate([grid.weights for grid in grids]).astype(np.float64)
@@ -94,7 +94,7 @@ def _labelled(study: Study, model: Model) -> tuple[Judge, Array]:
         judge = Judge.of(pixels)
         return judge, rows if judge.points.rows is None else rows[judge.points.rows]
 
-    judge, rows = study.summary.kept((Judge, components.radius), judge_grids)
+    judge, rows = study.summary.kept((Judge, id(grids)), judge_grids)
     winners = pool.each(lambda grid: strongest(components.solve(grid, (0, 0, 0))), grids)
     return judge, classes[np.concatenate(list(winners))[rows]]
 

@@ -19,7 +19,7 @@ from napari_clusterseg.progress import Progress
 _MOST_WHOLE = 2**19
 _PIXELS = 2**18
 _STRATA = 48
-_MOST_VALUES = 2**24  # Many features leave room for fewer pixels.
+_MOST_VALUES = 2**24  # Many features or classes leave room for fewer pixels.
 _GROUPS = 4  # Grids are swept side by side. Their number is fixed, so that sums don't vary.
 _CONTEXT = 2  # Pixels around a tile that serve only as neighbours.
 
@@ -30,12 +30,22 @@ class _Tile(NamedTuple):
     """How many pixels it stands for, or None if just its own."""
 
 
+def room_for(n_features: int, count: int) -> int:
+    """The most pixels that a fit of `count` classes takes."""
+    return min(_MOST_WHOLE, _MOST_VALUES // max(n_features, count))
+
+
 def representative_grids(
-    sources: Sequence[Source], summary: Summary, radius: int, seed: int, progress: Progress | None
+    sources: Sequence[Source],
+    summary: Summary,
+    radius: int,
+    room: int,
+    seed: int,
+    progress: Progress | None,
 ) -> list[Grid]:
     """Grids whose weighted pixels stand for the images, rare classes included."""
-    space, room = summary.space, _MOST_VALUES // len(summary.space.offset)
-    is_whole = sum(source.canvas.size for source in sources) <= min(_MOST_WHOLE, room)
+    space = summary.space
+    is_whole = sum(source.canvas.size for source in sources) <= room
     if is_whole:
         chosen = [
             [_Tile(box, None) for box in split(s.canvas.held, (1, *s.canvas.shape[1:]))]

@@ -99,7 +99,11 @@ def fit(method: FLICM, summary: Summary, run: Run) -> Fit:
     start = FuzzyCMeans(n_clusters=method.n_clusters, fuzziness=method.fuzziness)
     centers = fuzzy.fit(start, summary, run).iterations[-1].components.centers
     components = LocalCenters(centers, **method.model_dump(exclude={"n_clusters"}))
-    sweepers = list(pool.each(lambda grid: Sweeper(grid, components), run.grids(components.radius)))
+    sweepers = list(
+        pool.each(
+            lambda grid: Sweeper(grid, components), run.grids(components.radius, method.n_clusters)
+        )
+    )
     unit = summary.space.unit ** (2 if method.distance == "squared" else 1)
 
     def update(sweeper: Sweeper) -> tuple[float, float, Array]:

@@ -33,7 +33,7 @@ def fit(method: MarkovField, summary: Summary, run: Run) -> Fit:
 
     The objective is the pseudo-likelihood per pixel: how well its neighbours predict its value.
     """
-    count, grids = min(method.n_clusters, summary.size), run.grids(1)
+    count, grids = min(method.n_clusters, summary.size), run.grids(1, method.n_clusters)
     narrow, wide = (Scene.of(summary, grids, count, widen) for widen in (False, True))
     pulls = np.multiply(_PULLS[grids[0].is_volume], method.smoothness)
     trials = []

@@ -24,6 +24,7 @@ COMPONENTS = Gaussians
 
 _TRIAL_POINTS = 1024
 _TRIAL_POINTS_PER_FEATURE = 20
+_MOST_TRIAL_FEATURES = 32  # Beyond this a trial needs all the points, and costs a whole fit.
 _TRIAL_ITERATIONS = 8
 _TRIAL_MARGIN = 0.05  # Nats per pixel by which another start must beat k-means, on so few points.
 _COVARIANCE_COPIES = 40  # Working arrays, and the history of a usual fit.
@@ -37,7 +38,11 @@ def fit(method: GaussianMixture, summary: Summary, run: Run) -> Fit:
         "Ask for fewer classes, or set Features(n_components=...).",
     )
     start = Components(best_centers(summary, method.n_clusters, run))
-    if method.n_init > 1 and len(start) > 1 and summary.space.n_features > 1:
+    if (
+        method.n_init > 1
+        and len(start) > 1
+        and 1 < summary.space.n_features <= _MOST_TRIAL_FEATURES
+    ):
         start = _likeliest_start(method, summary, start, run)
     return _expect_and_maximise(method, summary, start.centers, start.winners(summary), run)
 

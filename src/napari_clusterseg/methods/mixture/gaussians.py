@@ -49,9 +49,7 @@ class Gaussians(SoftComponents):
         covariances = lower + np.tril(lower, -1).mT - shift[:, :, None] * shift[:, None]
         pooled = np.einsum("k,kij->ij", mass / mass.sum(), covariances)[None]
         covariances = pooled if kind == "tied" else covariances + pooling * (pooled - covariances)
-        scale = np.sqrt(floor[:, None] * floor)
-        values, vectors = np.linalg.eigh(covariances / scale)
-        covariances = (vectors * np.maximum(values, 1)[:, None]) @ vectors.mT * scale
+        covariances = _at_least(covariances, floor)
         return cls(pivots + shift, mass / mass.sum(), np.broadcast_to(covariances, lower.shape))
 
     def densities(self, ends: Array = NO_ENDS) -> kernels.Densities:
@@ -81,6 +79,17 @@ class Gaussians(SoftComponents):
             diagonals = np.einsum("kii->ki", whitening)
         peaks = np.log2(self.weights) + np.log2(diagonals / math.sqrt(2 * math.pi)).sum(axis=1)
         return single(self.centers), single(whitening * math.sqrt(LOG2_E / 2)), single(peaks)
+
+
+def _at_least(covariances: Array, floor: Array) -> Array:
+    """Raise each direction whose variance is below the floor, and leave the others."""
+    try:
+        np.linalg.cholesky(covariances - np.diag(floor))
+    except np.linalg.LinAlgError:
+        scale = np.sqrt(floor[:, None] * floor)
+        values, vectors = np.linalg.eigh(covariances / scale)
+        covariances = (vectors * np.maximum(values, 1)[:, None]) @ vectors.mT * scale
+    return covariances
 
 
 def scatter(

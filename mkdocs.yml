@@ -1,0 +1,45 @@
+site_name: napari-clusterseg
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+hooks: [scripts/docs_hooks.py]
+markdown_extensions: [pymdownx.superfences, tables]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            members_order: source
+            heading_level: 3
+            docstring_options: { warn_missing_types: false }
+validation:
+  anchors: warn
+nav:
+  - index.md
+  - Tutorials:
+      - tutorials/class-volumes.md
+      - tutorials/land-cover.md
+      - tutorials/scripted-viewer.md
+  - Using it:
+      - dock.md
+      - which-method.md
+      - choosing.md
+      - features.md
+      - files.md
+      - models.md
+      - command.md
+      - large-images.md
+  - Reference:
+      - methods.md
+      - results.md
+      - settings.md
+      - api.md
+      - accuracy.md
+      - speed.md
+      - architecture.md
