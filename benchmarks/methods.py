@@ -36,6 +36,7 @@ from napari_clusterseg.methods.markov.field import Field
 from napari_clusterseg.pixels.boxes import Cut, grow, split
 from napari_clusterseg.pixels.grid import Grid
 
+SWEEPS = 10
 UNSCALED = cs.Features(scaling="none")
 
 
@@ -180,22 +181,24 @@ def tiles_of(image, model):
     return [Grid.of([patch], model.space, canvas.spacing, 1) for patch in patches]
 
 
-def sweeps(name, image, target):
-    model = cs.fit(image, cs.FLICM())
-    sweepers = [Sweeper(grid, model.components) for grid in tiles_of(image, model)]
-    ours, _ = warm(lambda: list(pool.each(lambda s: s.sweep(model.components.centers), sweepers)))
-    row(
-        f"one FLICM sweep, {name}",
-        ms(ours),
-        versus(timed(ArrayFlicm(image).sweep)[0], ours, target),
-        "",
-        "",
+def per_sweep(sweep, tiles):
+    """The mean time of a sweep over all tiles. As in a job, a tile has its sweeps in a row."""
+    return (
+        warm(lambda: list(pool.each(lambda tile: [sweep(tile) for _ in range(SWEEPS)], tiles)))[0]
+        / SWEEPS
     )
-    markov = cs.fit(image, cs.MarkovField())
+
+
+def sweeps(name, image, target):
+    model, markov = cs.fit(image, cs.FLICM()), cs.fit(image, cs.MarkovField())
+    sweepers = [Sweeper(grid, model.components) for grid in tiles_of(image, model)]
+    ours = per_sweep(lambda sweeper: sweeper.sweep(model.components.centers), sweepers)
+    theirs = per_sweep(ArrayFlicm.sweep, [ArrayFlicm(image)])
+    row(f"one FLICM sweep, {name}", ms(ours), versus(theirs, ours, target), "", "")
     fields = [Field(grid, markov.n_clusters, (0, 0, 0)) for grid in tiles_of(image, markov)]
     for field in fields:
         field.settle(markov.components.looks, markov.components.pull)
-    took, _ = warm(lambda: list(pool.each(lambda f: f.sweep(markov.components.pull), fields)))
+    took = per_sweep(lambda field: field.sweep(markov.components.pull), fields)
     row(f"one Markov sweep, {name}, against FLICM's", ms(took), versus(ours, took, 0.5), "", "")
 
 
@@ -230,7 +233,7 @@ def main():
         likelihoods,
     )
     compare("fuzzy c-means, 4 MP RGB", large, cs.FuzzyCMeans(**five), fuzzy, 20, fuzzy_objectives)
-    for name, image, per_sweep, whole in (
+    for name, image, each, whole in (
         ("1 MP grey", cs.Image(micrograph(1000, 1000)), 10, 5),
         ("1 MP RGB", small, 10, 5),
         ("128 x 256 x 256", cs.Image(micrograph(128, 256, 256), "ZYX"), 20, 10),
@@ -243,7 +246,7 @@ def main():
             whole,
             agreement,
         )
-        sweeps(name, image, per_sweep)
+        sweeps(name, image, each)
     compare("affinity propagation, 1 MP RGB", small, cs.AffinityPropagation(), affinity, 10)
     compare("CURE, 1 MP RGB", small, cs.CURE(), agglomerative, 10)
     compare("AP + CURE, 1 MP RGB", small, cs.APCURE(), agglomerative, 10)

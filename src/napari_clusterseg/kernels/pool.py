@@ -1,5 +1,6 @@
 """The one thread pool. Results come back in order, so the thread count changes nothing."""
 
+import math
 import os
 import threading
 from collections import deque
@@ -15,6 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 16  # The passes are bound by memory and by the GIL beyond this.
+_WORTH_A_THREAD = 2**19
 _local = threading.local()
 
 
@@ -38,33 +40,57 @@ def serial() -> Iterator[None]:
 
 
 def each(
-    work: Callable[[Item], Result], items: Sequence[Item], tick: Tick = ignore
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    tick: Tick = ignore,
+    cost: float = math.inf,
 ) -> Iterator[Result]:
-    """`work(item)` for each item. `tick` runs in the calling thread, and may raise to stop."""
+    """`work(item)` for each item. `tick` runs in the calling thread, and may raise to stop.
+
+    `cost` is about how many values each item's kernels go through. Waking a thread and passing
+    the GIL to it would take longer than a small item does.
+    """
     alone = len(items) < 2 or thread_count() < 2 or getattr(_local, "serial", False)
-    for done, result in enumerate(map(work, items) if alone else _pooled(work, items), 1):
+    results = map(work, items) if alone or cost < _WORTH_A_THREAD else _shared(work, items)
+    for done, result in enumerate(results, 1):
         tick(done / len(items))
         yield result
 
 
-def _pooled(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    # Only a few items are queued ahead, which bounds memory and lets two runs share the pool.
-    queued: deque[Future[Result]] = deque()
+def _shared(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """The caller takes items too, so it makes progress even while another run holds the pool."""
+    outcomes: deque[Future[Result]] = deque(Future() for _ in items)
+    waiting = deque(zip(items, outcomes, strict=True))
+
+    def take() -> bool:
+        try:
+            item, outcome = waiting.popleft()
+        except IndexError:
+            return False
+        try:
+            with serial():
+                outcome.set_result(work(item))
+        except Exception as error:
+            outcome.set_exception(error)
+        return True
+
+    def drain() -> None:
+        while take():
+            pass
+
+    for _ in range(min(thread_count(), len(items)) - 1):
+        _pool().submit(drain)
     try:
-        for item in items:
-            queued.append(_pool().submit(work, item))
-            if len(queued) > 2 * thread_count():
-                yield queued.popleft().result()
-        while queued:
-            yield queued.popleft().result()
+        while outcomes:
+            if outcomes[0].done() or not take():
+                yield outcomes.popleft().result()
     finally:
-        for future in queued:
-            future.cancel()
+        waiting.clear()
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(thread_count(), "clusterseg", lambda: setattr(_local, "serial", True))
+    return ThreadPoolExecutor(thread_count() - 1, "clusterseg")
 
 
 if hasattr(os, "register_at_fork"):

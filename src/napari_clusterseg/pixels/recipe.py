@@ -101,7 +101,7 @@ class Recipe:
         """Boxes that bound the memory of a pass over the features."""
         if self.is_plain:
             most = _PLAIN_VALUES // canvas.data.shape[-1]
-            return Cut(max(1024, min(most, max(canvas.size // _LEAST_BOXES, 2**17))))
+            return Cut(max(1024, min(most, max(canvas.size // _LEAST_BOXES, 2**18))))
         halo = self.halo(canvas)
         pixels = _DERIVED_VALUES // max(self.n_features, len(self.channels))
         return Cut(max(1024, pixels * (4 if any(halo) else 1)), halo)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels import pool
-from napari_clusterseg.kernels.blocks import zeros
+from napari_clusterseg.kernels.blocks import padded, zeros
 from napari_clusterseg.methods.components import FieldComponents, single
 from napari_clusterseg.methods.fitting import (
     Fit,
@@ -67,9 +67,10 @@ class Sweeper:
         count = len(start)
         self.grid, self._settings = grid, start
         self.shares: Array = grid.planes(count)
-        self._dissent = grid.planes(count)
         self._costs, self._spans = zeros(count + 1, grid.longest_span), grid.spans()
         self._window = grid.window(_coupling, 0.0)
+        stretch = 6 * int(self._window[0].max(initial=0)) + 2 * grid.longest_span
+        self._dissent = zeros(count, padded(min(stretch, len(grid.keep))))
         self.sweep(start.centers)  # With no coupling, this gives the fuzzy c-means memberships.
         # A voxel's many neighbours would over-smooth, so together they weigh what a pixel's do.
         across = np.arange(-start.radius, start.radius + 1)
@@ -117,7 +118,9 @@ def fit(method: FLICM, summary: Summary, run: Run) -> Fit:
 
     iterations, converged = [], False
     for _ in run.iterate(method.max_iter):
-        changes, objectives, sums = zip(*pool.each(update, sweepers), strict=True)
+        changes, objectives, sums = zip(
+            *pool.each(update, sweepers, cost=sweepers[0].shares.size), strict=True
+        )
         centers = means_from(np.sum(sums, axis=0), centers)
         iterations.append(Iteration(replace(components, centers=centers), sum(objectives) * unit))
         if converged := max(changes) <= method.tol:

@@ -42,25 +42,29 @@ def sweep(
 ) -> tuple[float, float]:
     """Update `shares` once. Returns the largest change and, if there are `weights`, the objective.
 
-    `dissent` is `(1 - u)**m * d` of the previous sweep. It is written just ahead of the spans that
-    read it, while it is still in cache. `costs` is scratch: `k + 1` rows of a span. `root` is None
-    for squared distances: numba compiles the branches on a None away.
+    `dissent` is `(1 - u)**m * d` of the previous sweep, for a stretch of the grid that slides along
+    just ahead of the spans that read it, so that it stays in cache. `costs` is scratch: `k + 1`
+    rows of a span. `root` is None for squared distances: numba compiles a branch on None away.
     """
     count, reach = len(centers), window[0][-1] if len(window[0]) else 0
-    ahead, change, objective = 0, spread(0.0), 0.0
+    base, ahead, change, objective = 0, 0, spread(0.0), 0.0
     for n in range(len(spans)):
         start, size = spans[n, 0], spans[n, 1]
-        while ahead < len(spans) and spans[ahead, 0] < start + size + reach:
+        low, high = start - reach, start + size + reach
+        if high - base > dissent.shape[1]:
             for j in range(count):
-                for i in range(spans[ahead, 0], spans[ahead, 0] + spans[ahead, 1], LANES):
-                    doubt = power(1.0 - get(shares, (j, i)), fuzziness) * get(keep, i)
-                    put(dissent, (j, i), doubt * _distance(block, i, centers, j, root))
-            ahead += 1
-        value = spread(0.0)
+                for i in range(low, ahead, LANES):
+                    put(dissent, (j, i - low), get(dissent, (j, i - base)))
+            base = low
         for j in range(count):
-            sum_columns(dissent, j, start, size, window)
+            for i in range(ahead if ahead > low else low, high, LANES):
+                doubt = power(1.0 - get(shares, (j, i)), fuzziness) * get(keep, i)
+                put(dissent, (j, i - base), doubt * _distance(block, i, centers, j, root))
+        ahead, value = high, spread(0.0)
+        for j in range(count):
+            sum_columns(dissent, j, start - base, size, window)
             for x in range(0, size, LANES):
-                around = window_sum(dissent, j, start, x, window)
+                around = window_sum(dissent, j, start - base, x, window)
                 put(costs, (j, x), _distance(block, start + x, centers, j, root) + around)
                 if weights is not None:
                     value += around * get(weights, start + x)

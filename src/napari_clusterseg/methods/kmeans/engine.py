@@ -111,6 +111,14 @@ def _search(method: KMeans, summary: Summary, count: int, run: Run) -> tuple[lis
     def final(trail: list[Array]) -> tuple[list[Array], Descent]:
         return trail[1:], descend(summary, trail[-1], method.max_iter + 1 - len(trail), method.tol)
 
-    trials = sorted(pool.each(trial, range(method.n_init), run.tick), key=lambda each: each[0])
-    finals = pool.each(final, [trail for _, trail in trials[:_FINALISTS]], lambda _: run.tick(1))
+    trials = sorted(
+        pool.each(trial, range(method.n_init), run.tick, few.block.size * count),
+        key=lambda each: each[0],
+    )
+    finals = pool.each(
+        final,
+        [trail for _, trail in trials[:_FINALISTS]],
+        lambda _: run.tick(1),
+        summary.block.size * count,
+    )
     return min(finals, key=lambda each: each[1].inertias[-1])
