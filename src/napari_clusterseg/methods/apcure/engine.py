@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_clusterseg.kernels import pool
 from napari_clusterseg.methods.affinity import engine as affinity
 from napari_clusterseg.methods.apcure import APCURE
 from napari_clusterseg.methods.components import Representatives
@@ -24,11 +25,13 @@ def fit(method: APCURE, summary: Summary, run: Run) -> Fit:
     masses = summary.masses(exemplars.winners(summary), len(exemplars))
     hierarchy = Hierarchy(exemplars.centers[masses > 0], masses[masses > 0], method)
     dropped = hierarchy.drop_below(method.noise_rate, keep=2)
-    judge, levels = Judge.of(summary), []
+    judge, merged = Judge.of(summary), []
     for count in range(hierarchy.count, min(hierarchy.count, 2) - 1, -1):
         hierarchy.merge_to(count, run.tick)
-        components = hierarchy.components()
-        levels.append(Iteration(components, judge(components.winners(judge.points)).score))
+        merged.append(hierarchy.components())
+    levels = list(
+        pool.each(lambda own: Iteration(own, judge(own.winners(judge.points)).score), merged)
+    )
     best = int(np.argmax(np.nan_to_num([level.objective for level in levels], nan=-1)))
     curve = {len(level): score for level, score in levels[::-1] if not math.isnan(score)}
     return report_dropped(

@@ -17,8 +17,8 @@ from napari_clusterseg.progress import Tick, ignore
 
 COMPONENTS = Components
 
-_TRIAL_POINTS = 2048
-_TRIAL_POINTS_PER_CLASS = 16
+_TRIAL_POINTS = (2048, 6144)  # The least and the most.
+_TRIAL_POINTS_PER_CLASS = 256
 _TRIAL_TOL = 1e-3
 _FINALISTS = 2
 _WORK_PER_CALL = 2**28  # Multiplications between chances to cancel: about 10 ms.
@@ -100,7 +100,7 @@ def _search(method: KMeans, summary: Summary, count: int, run: Run) -> tuple[lis
     if method.init == "corners":
         start = starts.corners(summary, count, run.random())
         return [], descend(summary, start, method.max_iter, method.tol, run.tick)
-    few = summary.thin(max(_TRIAL_POINTS, _TRIAL_POINTS_PER_CLASS * count))
+    few = summary.thin(int(np.clip(_TRIAL_POINTS_PER_CLASS * count, *_TRIAL_POINTS)))
     draw = starts.plus_plus if method.init == "k-means++" else starts.at_random
 
     def trial(number: int) -> tuple[float, list[Array]]:
