@@ -13,6 +13,7 @@ from napari_clusterseg.kernels.blocks import LANES, as_block
 from napari_clusterseg.kernels.lanes import get, put
 from napari_clusterseg.kernels.powers import exp2, log2
 from napari_clusterseg.methods.components import Components
+from napari_clusterseg.pixels import sample
 from napari_clusterseg.pixels.patch import Patch
 from napari_clusterseg.pixels.space import Space
 from napari_clusterseg.pixels.tally import Tally
@@ -75,6 +76,17 @@ def test_tallies_merge_to_the_distinct_rows(seed, size, channels, dtype):
     order = np.lexsort(tally.rows.T[::-1])
     assert_array_equal(tally.rows[order], rows)
     assert_array_equal(tally.counts[order], counts)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_passing_over_hopeless_pixels_changes_no_sample(dtype, monkeypatch):
+    image = np.tile(picture((600, 600), 3, noise=20)[0], (5, 5, 1)).astype(dtype)
+    image = cs.Image(image, mask=np.arange(3000)[:, None].repeat(3000, axis=1) > 250)
+    quick = cs.Study(image).summary
+    monkeypatch.setattr(sample, "_FEW_HOPEFUL", 0)
+    plain = cs.Study(image).summary
+    assert_array_equal(quick.features, plain.features)
+    assert_array_equal(quick.weights, plain.weights)
 
 
 @pytest.mark.parametrize("share", [1, 0.05])

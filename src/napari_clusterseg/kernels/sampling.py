@@ -14,38 +14,35 @@ _MIX_2 = np.uint64(0x94D049BB133111EB)
 
 
 @kernel
-def roll(rows: Array, width: int, first: int, size: int, salt: np.uint64, out: Array) -> None:
-    """A number from 0 to 1 for each of `size` pixels from `first` on, in a box whose rows are
-    `width` long and start at the image-wide indices `rows`."""
-    done = 0
-    while done < size:
-        row, column = (first + done) // width, (first + done) % width
-        part = out[done : done + width - column]
-        index = np.uint64(rows[row] + column)
-        for i in range(len(part)):
+def roll(rows: Array, width: int, salt: np.uint64, out: Array) -> None:
+    """A number from 0 to 1 for each pixel of a box whose rows are `width` long, and start at the
+    image-wide indices `rows`."""
+    for row in range(len(rows)):
+        part, index = out[row * width : (row + 1) * width], np.uint64(rows[row])
+        for i in range(width):
             z = (index + np.uint64(i)) * _GAMMA + salt
             z = (z ^ (z >> np.uint64(30))) * _MIX_1
             z = (z ^ (z >> np.uint64(27))) * _MIX_2
             part[i] = np.float32(np.int64(z >> np.uint64(1))) * np.float32(2.0**-63)
-        done += len(part)
 
 
 @kernel
 def pick(
-    block: Array, size: int, rolls: Array, near: float, far: float, squares: Array, out: Array
+    block: Array, size: int, rolls: Array, near: float, far: float, chosen: Array, squares: Array
 ) -> int:
-    """List in `out` the pixels whose roll is below `near`, or below `far` times their squared
-    length, which goes to `squares`. Returns how many there are."""
-    found = 0
+    """List the pixels whose roll is below `near`, or below `far` times their squared length, and
+    those squares. Returns how many there are. Both lists have room for two more vectors."""
+    found, spare = 0, len(squares) - LANES
     for i in range(0, size, LANES):
         square = spread(0.0)
         for c in range(block.shape[0]):
             x = get(block, (c, i))
             square += x * x
-        put(squares, i, square)
-        chosen = bits(get(rolls, i) < larger(square * far, near))
-        while chosen:
-            out[found] = i + lowest_bit(chosen)
-            found += out[found] < size
-            chosen &= chosen - 1
+        put(squares, spare, square)
+        flags = bits(get(rolls, i) < larger(square * far, near))
+        while flags:
+            lane = lowest_bit(flags)
+            chosen[found], squares[found] = i + lane, squares[spare + lane]
+            found += i + lane < size
+            flags &= flags - 1
     return found

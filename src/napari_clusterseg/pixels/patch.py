@@ -148,4 +148,5 @@ def _rows(box: Array) -> Array | None:
     except ValueError:
         return None
     steps = (stride for stride, size in zip(rows.strides, rows.shape, strict=True) if size > 1)
-    return rows if all(step > 0 and step % rows.itemsize == 0 for step in steps) else None
+    is_forward = all(step > 0 and step % rows.itemsize == 0 for step in steps)
+    return rows if is_forward or not rows.size else None

@@ -13,6 +13,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels.blocks import LANES, as_block, padded
 from napari_clusterseg.kernels.sampling import pick, roll
 from napari_clusterseg.pixels.boxes import Box, Shape
 from napari_clusterseg.pixels.canvas import Canvas
@@ -21,6 +22,10 @@ from napari_clusterseg.pixels.space import Space
 
 HALF = 12288
 """The size of each half. They overlap, and come to about 17,000 pixels together."""
+
+_FEW_HOPEFUL = 0.08
+_USUAL_REACH = 32  # The farthest value usually has this many times the mean chance.
+_NO_FEATURES = np.empty((0, 0), np.float32)
 
 
 @dataclass(frozen=True)
@@ -69,24 +74,19 @@ class Sampler:
         """The contenders among the features `patch` of a box, in an image whose first pixel has
         the index `start`. Their values are kept too if `order` lists the channels for that."""
         rows, width = _row_starts(box, canvas.shape) + start, len(box[-1])
-        found = [(np.empty(0, np.int64), np.empty(0, np.float32), np.empty(0, np.float32))]
-        scratch = None
-        for pixels, block in self.reference.blocks(patch):
-            if scratch is None:
-                scratch = (
-                    np.empty((2, block.shape[1]), np.float32),
-                    np.empty(block.shape[1], np.int64),
-                )
-            (rolls, squares), chosen = scratch
-            size = pixels.stop - pixels.start
-            roll(rows, width, pixels.start, size, self.salt, rolls)
-            if patch.keep is not None:
-                np.copyto(rolls[:size], np.inf, where=~patch.keep[pixels])
-            chosen = chosen[
-                : pick(block, size, rolls, self.near_cap, self.far_cap, squares, chosen)
-            ]
-            found.append((chosen + pixels.start, rolls[chosen], squares[chosen]))
-        local, rolls, squares = (np.concatenate(column) for column in zip(*found, strict=True))
+        rolls = np.empty(padded(patch.size), np.float32)
+        roll(rows, width, self.salt, rolls)
+        if patch.keep is not None:
+            np.copyto(rolls[: patch.size], np.inf, where=~patch.keep)
+        # In a large image few rolls leave any hope, and only those pixels need to be measured.
+        hope = self._hope(patch)
+        if hope < _FEW_HOPEFUL:
+            hopeful = _picked(_NO_FEATURES, patch.size, rolls, hope, 0.0)[0]
+            local, squares = self._measure(Patch.of(patch.rows(hopeful)), as_block(rolls[hopeful]))
+            local = hopeful[local]
+        else:
+            local, squares = self._measure(patch, rolls)
+        rolls = rolls[local]
         if len(local) > HALF:
             kept = np.flatnonzero(_contenders(rolls, squares))
             local, rolls, squares = local[kept], rolls[kept], squares[kept]
@@ -102,6 +102,38 @@ class Sampler:
         chance = np.clip(sample.squares.astype(np.float64) * far, near, None).clip(max=1)
         weights: Array = ((near_keys < near) | (far_keys < far)) / chance
         return weights
+
+    def _hope(self, patch: Patch) -> float:
+        """A roll above which no pixel of the patch can be a contender."""
+        if self.near_cap * _USUAL_REACH >= _FEW_HOPEFUL:
+            return 1.0
+        values = patch.values
+        ends = (
+            (0, 255)
+            if values.dtype == np.uint8
+            else (np.fmin.reduce(values, None), np.fmax.reduce(values, None))
+        )
+        with np.errstate(all="ignore"):
+            farthest = (
+                np.square(self.reference.forward(np.array(ends, float)[:, None])).max(axis=0).sum()
+            )
+            return float(np.maximum(self.near_cap, 1.001 * self.far_cap * farthest))
+
+    def _measure(self, patch: Patch, rolls: Array) -> tuple[Array, Array]:
+        """The pixels whose rolls are under the caps, and their squared distances."""
+        chosen, squares = [np.empty(0, np.int64)], [np.empty(0, np.float32)]
+        for pixels, block in self.reference.blocks(patch):
+            size, own = pixels.stop - pixels.start, rolls[pixels.start :]
+            found, lengths = _picked(block, size, own, self.near_cap, self.far_cap)
+            chosen.append(found + pixels.start)
+            squares.append(lengths)
+        return np.concatenate(chosen), np.concatenate(squares)
+
+
+def _picked(block: Array, size: int, rolls: Array, near: float, far: float) -> tuple[Array, Array]:
+    chosen, squares = (np.empty(size + 2 * LANES, dtype) for dtype in (np.int64, np.float32))
+    found = pick(block, size, rolls, near, far, chosen, squares)
+    return chosen[:found].copy(), squares[:found].copy()
 
 
 def _keys(rolls: Array, squares: Array) -> tuple[Array, Array]:

@@ -151,3 +151,10 @@ def principal_axes(
     matrix[:count, : axes.shape[1]] = axes
     matrix[count:, axes.shape[1] :] = np.eye(extra)
     return matrix, float(variances[-count:].sum())
+
+
+def along(axes: Array, block: Array) -> Array:
+    """A block projected on the rows of `axes`."""
+    out = zeros(len(axes), block.shape[1])
+    project(block, block.shape[1], np.ascontiguousarray(axes, np.float32), out)
+    return out

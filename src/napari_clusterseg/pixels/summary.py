@@ -12,7 +12,7 @@ import numpy as np
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.blocks import as_block
 from napari_clusterseg.pixels.patch import Patch
-from napari_clusterseg.pixels.space import Space, class_means
+from napari_clusterseg.pixels.space import Space, along, class_means, principal_axes
 from napari_clusterseg.pixels.survey import Survey
 
 Value = TypeVar("Value")
@@ -99,6 +99,12 @@ class Summary:
         need = (1 - rare) * self.weights / self.total + rare * far / (far.sum() or 1)
         rows, chance = evenly(need, size)
         return self.subset(rows, self.weights[rows] / chance)
+
+    def along_main_axes(self, count: int) -> tuple[Summary, Array]:
+        """The points along their first `count` principal axes, and those axes as rows."""
+        axes = principal_axes(self.points.astype(np.float64), self.weights, count)[0]
+        points = along(axes, self.block)[:, : self.size].T
+        return Summary(points, self.weights, self.twins, Space.identity(count)), axes
 
     def subset(self, rows: Array, weights: Array) -> Summary:
         """Some of the points, with new weights."""

@@ -49,15 +49,15 @@ class LocalCenters(FieldComponents):
         for _ in range(self.max_iter):
             if sweeper.sweep(self.centers)[0] <= self.tol:
                 break
-        shares: Array = sweeper.shares
-        return shares
+        return sweeper.shares
 
 
 COMPONENTS = LocalCenters
 
 
 def _coupling(distances: Array) -> Array:
-    return 1 / (1 + distances)
+    couplings: Array = 1 / (1 + distances)
+    return couplings
 
 
 class Sweeper:

@@ -11,9 +11,9 @@ from napari_clusterseg.kernels.blocks import zeros
 from napari_clusterseg.methods.components import FieldComponents, strongest
 from napari_clusterseg.methods.markov.field import Field
 from napari_clusterseg.methods.markov.looks import Looks
-from napari_clusterseg.methods.markov.scene import along
 from napari_clusterseg.methods.mixture.gaussians import Gaussians
 from napari_clusterseg.pixels.grid import Grid
+from napari_clusterseg.pixels.space import along
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +56,17 @@ class MarkovClasses(FieldComponents):
 
     def assign(self, block: Array, size: int, names: Array, out: Array) -> None:
         evidence = zeros(len(self), block.shape[1])
-        self.looks.weigh(along(self.basis, block), size, evidence)
+        self.looks.weigh(self._projected(block), size, evidence)
         out[:size] = names[strongest(evidence)[:size]]
 
     def solve(self, grid: Grid, corner: tuple[int, ...]) -> Array:
-        field = Field(replace(grid, block=along(self.basis, grid.block)), len(self), corner)
+        field = Field(replace(grid, block=self._projected(grid.block)), len(self), corner)
         return field.settle(self.looks, self.pull)
 
     def check(self, n_features: int) -> None:
         super().check(n_features)
         self.looks.bodies.check(len(self.basis))
+
+    def _projected(self, block: Array) -> Array:
+        # A square basis is always the features' own axes.
+        return block if len(self.basis) == len(block) else along(self.basis, block)

@@ -7,12 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_clusterseg.arrays import Array
-from napari_clusterseg.kernels.blocks import zeros
-from napari_clusterseg.kernels.loading import project
-from napari_clusterseg.methods.components import single
 from napari_clusterseg.methods.markov.looks import OPEN_END, Learner, find_ends
 from napari_clusterseg.pixels.grid import Grid
-from napari_clusterseg.pixels.space import Space, principal_axes
+from napari_clusterseg.pixels.space import along
 from napari_clusterseg.pixels.summary import Summary
 
 _LEAST_AXES = 3
@@ -41,17 +38,6 @@ class Scene:
         clips = clips and bool((np.abs(find_ends(summary)) < OPEN_END).any())
         if clips or size <= needed:
             return cls(np.eye(size), summary, grids, grids, Learner(summary, count, clips), count)
-        basis = principal_axes(summary.points.astype(np.float64), summary.weights, needed)[0]
-        points = along(basis, summary.block)[:, : summary.size].T
-        narrow = Summary(points, summary.weights, summary.twins, Space.identity(needed))
+        narrow, basis = summary.along_main_axes(needed)
         thin = [replace(grid, block=along(basis, grid.block)) for grid in grids]
         return cls(basis, narrow, thin, grids, Learner(narrow, count, False), count)
-
-
-def along(basis: Array, block: Array) -> Array:
-    """A block projected on the rows of `basis`. A square one stands for the features' own axes."""
-    if len(basis) == len(block):
-        return block
-    out = zeros(len(basis), block.shape[1])
-    project(block, block.shape[1], single(basis), out)
-    return out

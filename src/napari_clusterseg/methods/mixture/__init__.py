@@ -30,7 +30,7 @@ class GaussianMixture(Method):
         4,
         "Starts",
         "How many starts are tried. The first is k-means, and the others find long, thin classes "
-        "that k-means cuts across. With over 32 features, only k-means is used.",
+        "that k-means cuts across.",
         advanced=True,
         ge=1,
         le=100,

@@ -17,14 +17,14 @@ from napari_clusterseg.methods.mixture import GaussianMixture
 from napari_clusterseg.methods.mixture.gaussians import Gaussians, scatter, variance_floor
 from napari_clusterseg.methods.mixture.kernels import posteriors
 from napari_clusterseg.pixels.memory import require
-from napari_clusterseg.pixels.space import Space, mean_and_variance, principal_axes
+from napari_clusterseg.pixels.space import Space, mean_and_variance
 from napari_clusterseg.pixels.summary import Summary
 
 COMPONENTS = Gaussians
 
 _TRIAL_POINTS = 1024
 _TRIAL_POINTS_PER_FEATURE = 20
-_MOST_TRIAL_FEATURES = 32  # Beyond this a trial needs all the points, and costs a whole fit.
+_MOST_TRIAL_AXES = 12
 _TRIAL_ITERATIONS = 8
 _TRIAL_MARGIN = 0.05  # Nats per pixel by which another start must beat k-means, on so few points.
 _COVARIANCE_COPIES = 40  # Working arrays, and the history of a usual fit.
@@ -37,39 +37,39 @@ def fit(method: GaussianMixture, summary: Summary, run: Run) -> Fit:
         "The covariances",
         "Ask for fewer classes, or set Features(n_components=...).",
     )
-    start = Components(best_centers(summary, method.n_clusters, run))
-    if (
-        method.n_init > 1
-        and len(start) > 1
-        and 1 < summary.space.n_features <= _MOST_TRIAL_FEATURES
-    ):
-        start = _likeliest_start(method, summary, start, run)
-    return _expect_and_maximise(method, summary, start.centers, start.winners(summary), run)
+    kmeans = Components(best_centers(summary, method.n_clusters, run))
+    owners, count = kmeans.winners(summary), len(kmeans)
+    if method.n_init > 1 and count > 1 and summary.space.n_features > 1:
+        owners = _likeliest_start(method, summary, owners, count, run)
+    return _expect_and_maximise(method, summary, owners, count, run)
 
 
 def _likeliest_start(
-    method: GaussianMixture, summary: Summary, kmeans: Components, run: Run
-) -> Components:
-    """Give each start a few iterations on a few points."""
-    count, d = kmeans.centers.shape
-    few = summary.thin(max(_TRIAL_POINTS, _TRIAL_POINTS_PER_FEATURE * count * d))
+    method: GaussianMixture, summary: Summary, owners: Array, count: int, run: Run
+) -> Array:
+    """K-means' partition `owners`, or a likelier one. Each start gets a few iterations, on a few
+    points and along a few axes."""
+    if summary.space.n_features > _MOST_TRIAL_AXES:
+        summary = summary.along_main_axes(_MOST_TRIAL_AXES)[0]
+    few = summary.thin(
+        max(_TRIAL_POINTS, _TRIAL_POINTS_PER_FEATURE * count * summary.space.n_features)
+    )
     brief = method.replace(max_iter=min(method.max_iter, _TRIAL_ITERATIONS))
 
-    def trial(owners: Array) -> Iteration:
-        centers = np.nan_to_num(few.means(owners, count))
-        return _expect_and_maximise(brief, few, centers, owners, run).iterations[-1]
+    def trial(start: Array) -> Iteration:
+        return _expect_and_maximise(brief, few, start, count, run).iterations[-1]
 
-    incumbent = Iteration(kmeans, trial(kmeans.winners(few)).objective + _TRIAL_MARGIN)
+    bar = trial(owners if few.rows is None else owners[few.rows]).objective + _TRIAL_MARGIN
     others = map(trial, itertools.islice(_partitions(few, count, run), method.n_init - 1))
-    return max([incumbent, *others], key=lambda each: each.objective).components
+    best = max(others, key=lambda each: each.objective)
+    return best.components.winners(summary) if best.objective > bar else owners
 
 
 def _partitions(summary: Summary, count: int, run: Run) -> Iterator[Array]:
     """K-means cuts across the longest direction. These starts cut across the next ones instead,
     and then treat all directions alike."""
-    weights, points = summary.weights, summary.points.astype(np.float64)
-    axes = principal_axes(points.copy(), weights, min(points.shape[1], max(count, 2)))[0]
-    points = np.einsum("ij,kj->ik", points, axes)
+    turned, axes = summary.along_main_axes(min(summary.space.n_features, max(count, 2)))
+    points, weights = turned.features, summary.weights
     for axis in range(1, min(len(axes), 3)):
         line = Summary(points[:, [axis]], weights, summary.twins, Space.identity(1))
         yield Components(best_centers(line, count, run)).winners(line)
@@ -80,12 +80,13 @@ def _partitions(summary: Summary, count: int, run: Run) -> Iterator[Array]:
 
 
 def _expect_and_maximise(
-    method: GaussianMixture, summary: Summary, centers: Array, owners: Array, run: Run
+    method: GaussianMixture, summary: Summary, owners: Array, count: int, run: Run
 ) -> Fit:
-    """EM from a partition with means near `centers`. Its objective is the mean log-likelihood."""
+    """EM from a partition. Its objective is the mean log-likelihood."""
     block, weights, kind = summary.block, summary.block_weights, method.covariance
-    shares = as_block(owners == np.arange(len(centers))[:, None])
-    floor = variance_floor(summary, len(centers))
+    centers = np.nan_to_num(summary.means(owners, count))
+    shares = as_block(owners == np.arange(count)[:, None])
+    floor = variance_floor(summary, count)
     to_image_units = len(block) * math.log(summary.space.unit)
     iterations: list[Iteration] = []
     converged = False
@@ -100,7 +101,7 @@ def _expect_and_maximise(
         iterations.append(Iteration(mixture, likelihood))
         if converged:
             break
-    count, d = centers.shape
+    d = len(block)
     spreads = {
         "full": count * d * (d + 1) // 2,
         "tied": d * (d + 1) // 2,
