@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels.pool import thread_count
 from napari_clusterseg.pixels.axes import SPATIAL_AXES
 from napari_clusterseg.pixels.blur import ROUNDING, Blur, blur_halo
 from napari_clusterseg.pixels.boxes import NO_HALO, Box, Cut, Shape, extent, grow, within
@@ -16,7 +17,9 @@ from napari_clusterseg.pixels.features import Features
 from napari_clusterseg.pixels.patch import Patch
 from napari_clusterseg.pixels.texture import TEXTURE_FEATURES, texture_halo, texture_planes
 
-_PLAIN_VALUES = 2**21  # Per box. Plain values are read in place, so boxes can be large.
+# Plain values need so little work that their boxes must be large. This is for all the threads.
+_PLAIN_BYTES = 32 * 2**20
+_SCRATCH_PER_PIXEL = 8
 _LEAST_BOXES = 8
 _DERIVED_VALUES = 2**18
 
@@ -100,7 +103,8 @@ class Recipe:
     def cut(self, canvas: Canvas) -> Cut:
         """Boxes that bound the memory of a pass over the features."""
         if self.is_plain:
-            most = _PLAIN_VALUES // canvas.data.shape[-1]
+            per_pixel = canvas.data.shape[-1] * canvas.data.itemsize + _SCRATCH_PER_PIXEL
+            most = _PLAIN_BYTES // (per_pixel * max(2, thread_count()))
             return Cut(max(1024, min(most, max(canvas.size // _LEAST_BOXES, 2**18))))
         halo = self.halo(canvas)
         pixels = _DERIVED_VALUES // max(self.n_features, len(self.channels))

@@ -131,9 +131,9 @@ class Sampler:
 
 
 def _picked(block: Array, size: int, rolls: Array, near: float, far: float) -> tuple[Array, Array]:
-    chosen, squares = (np.empty(size + 2 * LANES, dtype) for dtype in (np.int64, np.float32))
+    chosen, squares = (np.empty(size + 2 * LANES, dtype) for dtype in (np.int32, np.float32))
     found = pick(block, size, rolls, near, far, chosen, squares)
-    return chosen[:found].copy(), squares[:found].copy()
+    return chosen[:found].astype(np.int64), squares[:found].copy()
 
 
 def _keys(rolls: Array, squares: Array) -> tuple[Array, Array]:

@@ -216,7 +216,7 @@ def _windows(shape: Shape, count: int) -> list[Box]:
 def _sorted(found: Survey, rows: Array) -> Survey:
     """These rows, ordered by their features alone, roughly from dark to bright."""
     features = found.features
-    rows = rows[np.argsort(_brightness(features)[rows], kind="stable")]
+    rows = rows[np.argsort(_brightness(features)[rows])]
     ordered = features.take(rows, axis=0)
     values = found.values
     if values is not None:
