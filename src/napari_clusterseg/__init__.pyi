@@ -1,3 +1,4 @@
+from . import metrics as metrics
 from .errors import ClusterWarning as ClusterWarning
 from .io import read as read
 from .methods import APCURE as APCURE
@@ -11,7 +12,6 @@ from .methods import GaussianMixture as GaussianMixture
 from .methods import KMeans as KMeans
 from .methods import MarkovField as MarkovField
 from .methods import Method as Method
-from . import metrics as metrics
 from .pipeline.cleanup import Cleanup as Cleanup
 from .pipeline.k_sweep import Sweep as Sweep
 from .pipeline.k_sweep import sweep as sweep
