@@ -60,17 +60,14 @@ class TiffPixels(Windowed):
 
     def _arrays(self) -> list[Any]:
         """The series as Zarr arrays, opened once per process: a fork would share file offsets."""
-        import zarr
+        from napari_clusterseg.io.readers.tiff_store import open_series
 
         with _OPENING:
             if self._opened is None or self._opened[0] != os.getpid():
                 tiff = TiffFile(self._path)
                 weakref.finalize(self, tiff.close)
-                # With more than one worker, tiles are decoded outside Zarr's single event loop.
-                stores = [
-                    tiff.series[i].aszarr(level=self._level, maxworkers=2) for i in self._indices
-                ]
-                self._opened = os.getpid(), [zarr.open(store, mode="r") for store in stores]
+                arrays = [open_series(tiff.series[i], self._level) for i in self._indices]
+                self._opened = os.getpid(), arrays
             return self._opened[1]
 
 
