@@ -63,6 +63,14 @@ def test_a_background_that_fills_most_of_the_image():
     assert cs.fit(image, cs.AffinityPropagation()).n_clusters == 3
 
 
+def test_hot_pixels_leave_the_bulk_its_classes():
+    image, truth = picture((300, 300))
+    random, image = np.random.default_rng(0), image.astype(np.uint16)
+    hot = random.random(image.shape) < 0.01
+    image[hot] = random.integers(1000, 65535, hot.sum())
+    assert accuracy(cs.segment(image, cs.AffinityPropagation()).labels, truth * ~hot) > 0.999
+
+
 def test_a_run_that_does_not_settle_still_labels():
     with pytest.warns(cs.ClusterWarning, match="did not settle"):
         result = cs.segment(picture()[0], cs.AffinityPropagation(max_iter=2))

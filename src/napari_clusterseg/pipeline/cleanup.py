@@ -35,11 +35,6 @@ class Cleanup(Settings):
         le=_LARGEST_PATCH,
     )
 
-    @property
-    def is_on(self) -> bool:
-        """Whether it changes anything."""
-        return self.majority > 1 or self.min_size > 1
-
     def coarsened(self, factors: Sequence[float]) -> Self:
         """The clean-up that does the same on an image that is `factors` times coarser."""
         return self.replace(
