@@ -4,8 +4,18 @@ import math
 
 import numpy as np
 
+from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.jit import helper
-from napari_clusterseg.kernels.lanes import Lanes, exponent, larger, nearest_whole, times_two_to
+from napari_clusterseg.kernels.lanes import (
+    Lanes,
+    exponent,
+    get,
+    larger,
+    nearest_whole,
+    put,
+    spread,
+    times_two_to,
+)
 
 LOG2_E = 1 / math.log(2)
 
@@ -42,3 +52,16 @@ def power(x: Lanes, y: float | np.float32) -> Lanes:
     if y == 1:
         return x
     return exp2(log2(x) * y)
+
+
+@helper
+def exponentiate(scores: Array, i: int) -> tuple[Lanes, Lanes]:
+    """Replace each class's vector at `i` by `2**(score - most)`. Returns `most` and their sum."""
+    most, whole = spread(-np.inf), spread(0.0)
+    for j in range(len(scores)):
+        most = larger(get(scores, (j, i)), most)
+    for j in range(len(scores)):
+        share = exp2(get(scores, (j, i)) - most)
+        put(scores, (j, i), share)
+        whole += share
+    return most, whole

@@ -48,8 +48,7 @@ class Labeller:
         cut, dtype = self._cut(canvas), canvas.data.dtype
         labeller = self
         if (
-            not any(cut.halo)
-            and not isinstance(self.components, FieldComponents)
+            not isinstance(self.components, FieldComponents)
             and self.recipe.is_pointwise
             and has_levels(dtype, len(self.recipe.channels))
             and canvas.size > 4 * 256**dtype.itemsize
@@ -71,17 +70,16 @@ class Labeller:
     def _cut(self, canvas: Canvas) -> Cut:
         if not isinstance(self.components, FieldComponents):
             return self.recipe.cut(canvas)
-        is_volume = min(canvas.shape[1:]) > 1
         planes = 2 * (len(self.components) + self.space.n_features + 1)
         if not self.recipe.is_plain:
             planes += 4 * self.recipe.n_features
         halo = np.add(self._field_halo(canvas), self.recipe.halo(canvas)).tolist()
-        pixels = min(_TILE_PIXELS[is_volume], _TILE_VALUES // planes) if any(halo) else 1
+        pixels = min(_TILE_PIXELS[canvas.is_volume], _TILE_VALUES // planes) if any(halo) else 1
         return Cut(pixels, tuple(halo))
 
     def _field_halo(self, canvas: Canvas) -> tuple[int, ...]:
         assert isinstance(self.components, FieldComponents)
-        reach = self.components.halo(min(canvas.shape[1:]) > 1)
+        reach = self.components.halo(canvas.is_volume)
         return (0, *(reach if size > 1 else 0 for size in canvas.shape[1:]))
 
     def _label_box(self, canvas: Canvas, box: Box) -> Array:

@@ -26,7 +26,7 @@ from napari_clusterseg.pixels.passes import require_room
 from napari_clusterseg.pixels.sources import Intake
 from napari_clusterseg.pixels.space import Space
 from napari_clusterseg.pixels.summary import Summary
-from napari_clusterseg.pixels.survey import survey
+from napari_clusterseg.pixels.survey import Survey, survey
 from napari_clusterseg.pixels.tiles import representative_grids, room_for
 from napari_clusterseg.progress import Progress, stage
 
@@ -175,9 +175,14 @@ class Study:
         return self.summary.kept(
             (Grid, radius, room),
             lambda: representative_grids(
-                self._sources, self.summary, radius, room, self.seed, progress
+                self._sources, self.summary, radius, room, partial(self._sample, progress)
             ),
         )
+
+    def _sample(self, progress: Progress | None) -> Survey:
+        """Sampled pixels with their places. Only a tally has none, and needs another pass."""
+        known = self._describer.sample
+        return survey(self._sources, self.seed, progress, False) if known.is_exact else known
 
     def _locate(self, rows: Array) -> Array:
         recipe, width = self._sources[0].recipe, rows.shape[1]

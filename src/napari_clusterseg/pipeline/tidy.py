@@ -28,9 +28,11 @@ def tidy(image: Image, labels: AnyArray, cleanup: Cleanup, tick: Tick) -> AnyArr
         )
     if cleanup.min_size > 1:
         canvas = Canvas.of_labels(image, labels)
-        is_volume = min(canvas.shape[1:]) > 1
-        halo = _halo(canvas, [min(2 * cleanup.min_size, _WIDEST_HALO[is_volume])] * 3)
-        cut, work = Cut(_TILE_PIXELS[is_volume], halo), partial(_sieve_box, cleanup.min_size, halo)
+        halo = _halo(canvas, [min(2 * cleanup.min_size, _WIDEST_HALO[canvas.is_volume])] * 3)
+        cut, work = (
+            Cut(_TILE_PIXELS[canvas.is_volume], halo),
+            partial(_sieve_box, cleanup.min_size, halo),
+        )
         labels = passes.render(canvas, cut, work, image.label_axes, labels.dtype, tick=tick)
     return labels
 

@@ -81,6 +81,11 @@ class Canvas:
         return not isinstance(self.data, np.ndarray)
 
     @property
+    def is_volume(self) -> bool:
+        """Whether it is more than one pixel thick along Z, Y and X."""
+        return min(self.shape[1:]) > 1
+
+    @property
     def size(self) -> int:
         """The number of pixels in the whole image."""
         return math.prod(self.shape)

@@ -29,7 +29,7 @@ Work = Callable[[Canvas, Box], Result]
 Merge = Callable[[list[Result]], Result]
 
 _FAN_IN = 16  # How many partial results are merged at a time.
-_LEAST_FUTURES = 16  # Enough separate results for a cluster's progress to move.
+_MOST_FUTURES = 64  # Few enough to gather, and enough for a cluster's progress to move.
 
 
 def reduce(
@@ -43,7 +43,7 @@ def reduce(
 
     boxed = _map_chunks(canvas, cut, functools.partial(_boxed, task), object, None)
     parts, combine = list(boxed.to_delayed().ravel()), functools.partial(_merge_boxed, merge)
-    while len(parts) > _FAN_IN * _LEAST_FUTURES // 4:
+    while len(parts) > _MOST_FUTURES:
         parts = [dask.delayed(combine)(parts[i : i + 4]) for i in range(0, len(parts), 4)]
     result: Result = combine(lazy.compute(parts, tick)).item()
     return result

@@ -1,7 +1,7 @@
 """The tiles on which a neighbourhood method is fitted: a whole image, or a weighted choice."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,7 @@ from napari_clusterseg.pixels.boxes import Box, Shape, grow, split, within
 from napari_clusterseg.pixels.grid import Grid
 from napari_clusterseg.pixels.space import Space
 from napari_clusterseg.pixels.summary import Summary, evenly
-from napari_clusterseg.pixels.survey import Source, survey
-from napari_clusterseg.progress import Progress
+from napari_clusterseg.pixels.survey import Source, Survey
 
 _MOST_WHOLE = 2**19
 _PIXELS = 2**18
@@ -40,10 +39,10 @@ def representative_grids(
     summary: Summary,
     radius: int,
     room: int,
-    seed: int,
-    progress: Progress | None,
+    sample: Callable[[], Survey],
 ) -> list[Grid]:
-    """Grids whose weighted pixels stand for the images, rare classes included."""
+    """Grids whose weighted pixels stand for the images, rare classes included. `sample` is
+    called only if they are too large to take whole."""
     space = summary.space
     is_whole = sum(source.canvas.size for source in sources) <= room
     if is_whole:
@@ -52,7 +51,7 @@ def representative_grids(
             for s in sources
         ]
     else:
-        chosen = _choose(sources, space, min(_PIXELS, room), seed, progress)
+        chosen = _choose(sources, space, min(_PIXELS, room), sample())
     grids = []
     for source, tiles in zip(sources, chosen, strict=True):
         canvas, recipe = source.canvas, source.recipe
@@ -99,10 +98,9 @@ def _weights(grid: Grid, tiles: list[_Tile], boxes: list[Box]) -> Array:
 
 
 def _choose(
-    sources: Sequence[Source], space: Space, budget: int, seed: int, progress: Progress | None
+    sources: Sequence[Source], space: Space, budget: int, sample: Survey
 ) -> list[list[_Tile]]:
     """Choose among the cells that the sample falls in, half by pixels and half by variance."""
-    sample = survey(sources, seed, progress, exact=False)
     assert sample.index is not None
     starts = np.cumsum([0, *(source.canvas.size for source in sources)])
     shapes = np.array([source.canvas.shape for source in sources])

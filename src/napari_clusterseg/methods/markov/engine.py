@@ -6,7 +6,7 @@ from napari_clusterseg.methods.fitting import Fit, Run, field_fit
 from napari_clusterseg.methods.markov import MarkovField, starts
 from napari_clusterseg.methods.markov.classes import MarkovClasses
 from napari_clusterseg.methods.markov.descent import Descent
-from napari_clusterseg.methods.markov.scene import Scene
+from napari_clusterseg.methods.markov.scene import scenes
 from napari_clusterseg.methods.strays import report_dropped
 from napari_clusterseg.pixels.summary import Summary
 
@@ -34,9 +34,9 @@ def fit(method: MarkovField, summary: Summary, run: Run) -> Fit:
     The objective is the pseudo-likelihood per pixel: how well its neighbours predict its value.
     """
     count, grids = min(method.n_clusters, summary.size), run.grids(1, method.n_clusters)
-    narrow, wide = (Scene.of(summary, grids, count, widen) for widen in (False, True))
+    narrow, wide = scenes(summary, grids, count)
     pulls = np.multiply(_PULLS[grids[0].is_volume], method.smoothness)
-    trials = []
+    chosen = None
     for begin, scene, handicap in (
         (starts.by_extremes, wide, 1.0),
         (starts.by_blurring, wide, 1.0),
@@ -48,12 +48,13 @@ def fit(method: MarkovField, summary: Summary, run: Run) -> Fit:
         descent = Descent(scene, start, float(pulls.mean()))
         descent.advance(min(_TRIAL_ITERATIONS, method.max_iter - 1) or 1, run)
         left = descent.leftover()
-        trials.append((left.covariance * handicap, descent, left))
-        if left.covariance <= _NOISE * left.error + _NOTHING:
-            trials = trials[-1:]
+        only_noise = left.covariance <= _NOISE * left.error + _NOTHING
+        if only_noise or chosen is None or left.covariance * handicap < chosen[0]:
+            chosen = left.covariance * handicap, descent, left
+        if only_noise:
             break
-        trials = [min(trials, key=lambda trial: trial[0])]
-    _, best, left = trials[0]
+    assert chosen is not None
+    _, best, left = chosen
     best.pull = float(np.interp(left.covariance / (left.variance or 1), _CORRELATIONS, pulls))
     best.advance(method.max_iter - len(best.iterations), run)
     return report_dropped(field_fit(best.iterations, best.converged, best.settled()), summary)

@@ -28,16 +28,25 @@ class Scene:
     learner: Learner
     count: int
 
-    @classmethod
-    def of(cls, summary: Summary, grids: list[Grid], count: int, widen: bool) -> Scene:
-        """The means of k classes span k - 1 dimensions, and further ones add more noise than
-        signal. But clipping shows only along the features' own axes, and `widen` keeps them
-        all for its sake."""
-        size, needed = summary.space.n_features, max(_LEAST_AXES, count - 1)
-        clips = size <= needed or (widen and size <= _MOST_CLIPPED_FEATURES)
-        clips = clips and bool((np.abs(find_ends(summary)) < OPEN_END).any())
-        if clips or size <= needed:
-            return cls(np.eye(size), summary, grids, grids, Learner(summary, count, clips), count)
-        narrow, basis = summary.along_main_axes(needed)
-        thin = [replace(grid, block=along(basis, grid.block)) for grid in grids]
-        return cls(basis, narrow, thin, grids, Learner(narrow, count, False), count)
+
+def scenes(summary: Summary, grids: list[Grid], count: int) -> tuple[Scene, Scene]:
+    """A narrow scene and a wide one, which are often the same.
+
+    The means of k classes span k - 1 dimensions, and further ones add more noise than signal. But
+    clipping shows only along the features' own axes, and the wide scene keeps them for its sake.
+    """
+    size, needed = summary.space.n_features, max(_LEAST_AXES, count - 1)
+    clips = size <= max(needed, _MOST_CLIPPED_FEATURES) and bool(
+        (np.abs(find_ends(summary)) < OPEN_END).any()
+    )
+
+    def unprojected() -> Scene:
+        return Scene(np.eye(size), summary, grids, grids, Learner(summary, count, clips), count)
+
+    if size <= needed:
+        scene = unprojected()
+        return scene, scene
+    points, basis = summary.along_main_axes(needed)
+    thin = [replace(grid, block=along(basis, grid.block)) for grid in grids]
+    narrow = Scene(basis, points, thin, grids, Learner(points, count, False), count)
+    return narrow, unprojected() if clips else narrow

@@ -20,22 +20,9 @@ from napari_clusterseg.kernels.lanes import (
     weave_low,
 )
 from napari_clusterseg.kernels.neighbours import Window, sum_columns, window_sum
-from napari_clusterseg.kernels.powers import exp2, log2
+from napari_clusterseg.kernels.powers import exponentiate, log2
 
 _MOST_BITS = 6.0
-
-
-@helper
-def _exponentiate(scores: Array, i: int) -> tuple[Lanes, Lanes]:
-    """Replace each class's vector at `i` by `2**(score - most)`. Returns `most` and their sum."""
-    most, whole = spread(-np.inf), spread(0.0)
-    for j in range(len(scores)):
-        most = larger(get(scores, (j, i)), most)
-    for j in range(len(scores)):
-        share = exp2(get(scores, (j, i)) - most)
-        put(scores, (j, i), share)
-        whole += share
-    return most, whole
 
 
 @kernel
@@ -46,7 +33,7 @@ def mix(scores: Array, keep: Array, weights: Array, priors: Array) -> float:
     for i in range(0, scores.shape[1], LANES):
         for j in range(len(scores)):
             put(scores, (j, i), get(scores, (j, i)) + priors[j])
-        most, whole = _exponentiate(scores, i)
+        most, whole = exponentiate(scores, i)
         factor = get(keep, i) / whole
         for j in range(len(scores)):
             put(scores, (j, i), get(scores, (j, i)) * factor)
@@ -100,7 +87,7 @@ def sweep(
                     put(own, (j, x), get(own, (j, x)) + beside * along)
             for x in range(0, half, LANES):
                 low, high = get(keep, row + 2 * x), get(keep, row + 2 * x + LANES)
-                factor = (odds(low, high) if turn else evens(low, high)) / _exponentiate(own, x)[1]
+                factor = (odds(low, high) if turn else evens(low, high)) / exponentiate(own, x)[1]
                 for j in range(count):
                     put(moved, (j, LANES + x), get(own, (j, x)) * factor)
         for j in range(count):
@@ -137,7 +124,7 @@ def predict(
                 put(prior, (j, x), window_sum(shares, j, start, x, window))
                 put(joint, (j, x), get(prior, (j, x)) + get(evidence, (j, start + x)))
         for x in range(0, size, LANES):
-            (most, whole), (best, found) = _exponentiate(prior, x), _exponentiate(joint, x)
+            (most, whole), (best, found) = exponentiate(prior, x), exponentiate(joint, x)
             value += (best - most + log2(found / whole)) * get(weights, start + x)
         likelihood += total(value)
     return likelihood

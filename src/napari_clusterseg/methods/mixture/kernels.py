@@ -6,7 +6,7 @@ from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.blocks import LANES
 from napari_clusterseg.kernels.jit import helper, kernel
 from napari_clusterseg.kernels.lanes import Lanes, get, larger, put, spread, total, where
-from napari_clusterseg.kernels.powers import exp2, log2
+from napari_clusterseg.kernels.powers import exponentiate, log2
 
 RUN = 16 * LANES
 """Pixels whose moments are summed in float32 before the sum moves to float64."""
@@ -61,15 +61,9 @@ def posteriors(block: Array, size: int, weights: Array, densities: Densities, ou
     """Write the posteriors. Given `weights`, returns the base-2 log-likelihood."""
     likelihood = 0.0
     for i in range(0, size, LANES):
-        most, whole = spread(-np.inf), spread(0.0)
         for j in range(len(out)):
-            score = log_density(block, i, densities, j)
-            put(out, (j, i), score)
-            most = larger(score, most)
-        for j in range(len(out)):
-            share = exp2(get(out, (j, i)) - most)
-            put(out, (j, i), share)
-            whole += share
+            put(out, (j, i), log_density(block, i, densities, j))
+        most, whole = exponentiate(out, i)
         factor = 1.0 / whole
         for j in range(len(out)):
             put(out, (j, i), get(out, (j, i)) * factor)
