@@ -166,6 +166,41 @@ def test_a_drag_that_outruns_the_fit_still_shows_steps_and_ends_right(
     assert len(seen) == 2
 
 
+@pytest.mark.parametrize("is_visible", [False, True])
+def test_a_hidden_recoloured_layer_waits_for_the_end_of_a_drag(viewer, open_dock, is_visible):
+    viewer.add_image(pictures.camera()[::4, ::4], name="c")
+    dock = open_dock("Affinity propagation")
+    run(dock)
+    layer, slider = viewer.layers["c Affinity propagation recoloured"], slider_of(dock)
+    layer.visible = is_visible
+    grab(slider)
+    for position in (-40, 20):
+        slide(slider, position)
+        settle(dock)
+    assert np.array_equal(layer.data, dock.result.recolored()) == is_visible
+    release(slider)
+    assert np.array_equal(layer.data, dock.result.recolored())
+
+    grab(slider)
+    slide(slider, -40)
+    settle(dock)
+    slide(slider, 0)
+    release(slider)
+    settle(dock)
+    assert layer in viewer.layers
+    assert np.array_equal(layer.data, dock.result.recolored())
+
+
+def test_a_folded_report_is_not_drawn(viewer, open_dock):
+    viewer.add_image(stripes())
+    dock = open_dock()
+    run(dock)
+    assert not dock.tune.report.scores.text()
+    dock.tune.advanced.toggleButton().click()
+    assert dock.tune.report.scores.text().startswith("Settled after")
+    wait_until(lambda: dock.tune.advanced.content().height() >= dock.tune.report.height() > 0)
+
+
 def test_k_is_live_only_when_asked(viewer, open_dock):
     viewer.add_image(stripes(), name="s")
     dock = open_dock()

@@ -12,6 +12,7 @@ from napari.layers import Layer
 from qtpy.QtCore import QObject, Signal
 
 from napari_clusterseg.gui.layers.preview import Preview
+from napari_clusterseg.gui.layers.specs import RECOLORED_ROLE
 from napari_clusterseg.gui.layers.view import View
 from napari_clusterseg.gui.presenter import Presenter
 from napari_clusterseg.gui.runs.fit_cache import FitCache
@@ -88,7 +89,8 @@ class DockController(Presenter):
             request = replace(
                 request, is_dragged=self.dragging, continues_drag=self._drag_has_shown
             )
-            work = partial(segment, request, self.extras, self.cache, self.replay, self._styled())
+            extras = replace(self.extras, recolored=not self._can_skip_recolored)
+            work = partial(segment, request, extras, self.cache, self.replay, self._styled())
             self.runner.start("run", work, self._receive_run, request.layer_ids)
             self.runner.cancel("measure")
             self.pending_changed.emit()
@@ -97,6 +99,9 @@ class DockController(Presenter):
         """While a slider is held, runs are paced and are one step of Undo, and measuring waits."""
         self.dragging, self._seen_at = dragging, time.monotonic()
         self._drag_has_shown &= self.request is not None and not dragging
+        if self.rendered and not (dragging or self.rendered.extras.recolored):
+            self.rendered = self.rendered.with_recolored()
+            self.layers.show(self.rendered, is_new_fit=False)
         if self._is_held and self.request:
             self.run(self.request)
         elif not dragging and self.request is None:
@@ -167,6 +172,13 @@ class DockController(Presenter):
             self.layers.forget_painting()
             self._announce(0, None)
 
+    @property
+    def _can_skip_recolored(self) -> bool:
+        """Whether a drag is under way in which nobody would see the recoloured layers."""
+        if not (self.dragging and self._drag_has_shown and self.rendered):
+            return False
+        return self.layers.is_hidden(self.rendered, RECOLORED_ROLE)
+
     def _styled(self) -> Rendered | None:
         """What is on screen, with any names and colours that are still on their way there."""
         if self.history is None or self.rendered is None:
@@ -213,7 +225,7 @@ class DockController(Presenter):
             self._drag_has_shown, self._is_stepping = self.dragging, False
             if not (self._is_held or item.state.fit.is_first_look):
                 self.request = None
-            self._show(item, is_new_fit=is_first_step)
+            self._show(item if self.dragging else item.with_recolored(), is_new_fit=is_first_step)
             self.fitted.emit()
         if self._is_held and self.request:
             self._seen_at = time.monotonic()

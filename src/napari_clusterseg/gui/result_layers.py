@@ -60,6 +60,11 @@ class ResultLayers:
             if is_painting and not is_new_fit and brush in self._viewer.layers:
                 selection.active = brush
 
+    def is_hidden(self, rendered: Rendered, role: str) -> bool:
+        """Whether each image has a layer in this role, and none of those is visible."""
+        layers = (self.outputs(shown).find(role) for shown in rendered.shown)
+        return all(layer is not None and not layer.visible for layer in layers)
+
     def preview(self, preview: Preview, rendered: Rendered) -> None:
         """Show a region of a coming result in the layers of the present one."""
         self.end_preview()

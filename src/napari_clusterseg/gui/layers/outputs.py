@@ -13,7 +13,7 @@ from napari.layers import Labels, Layer
 from napari_clusterseg.arrays import AnyArray
 from napari_clusterseg.gui.layers.colors import color_classes
 from napari_clusterseg.gui.layers.placed_image import PlacedImage
-from napari_clusterseg.gui.layers.specs import LayerSpec
+from napari_clusterseg.gui.layers.specs import RECOLORED_ROLE, SHARED_ROLE, LayerSpec
 from napari_clusterseg.gui.layers.transform import LayerTransform
 from napari_clusterseg.pipeline.segmentation import Segmentation
 from napari_clusterseg.refine.examples import Examples
@@ -23,9 +23,6 @@ if TYPE_CHECKING:
 
 OUTPUT_KEY = "clusterseg_output"
 """Where a layer's `metadata` holds its `Output`."""
-
-SHARED_ROLE = "channels first"
-"""The role of the layer that shows the image itself, and that all results lie on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +138,7 @@ class Outputs:
             layer.metadata[OUTPUT_KEY] = Output(group, layer.unique_id, spec, result, given)
             if isinstance(layer, Labels):
                 color_classes(layer, spec.colors or result.colors)
+        layers.pop(RECOLORED_ROLE, None)  # Every result has one, though a drag may put it off.
         for stale in layers.values():
             self._viewer.layers.remove(stale)
         self.annotate(result)

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 LEADING_AXIS = "k"
 """The letter of an axis that a layer adds in front: the class, or the iteration."""
 
+RECOLORED_ROLE = "recoloured"
+"""The role of the layer that has each pixel in its class's colour."""
+
+SHARED_ROLE = "channels first"
+"""The role of the layer that shows the image itself, and that all results lie on."""
+
 
 @dataclass(frozen=True, eq=False)
 class LayerSpec:
@@ -55,12 +61,12 @@ def recolored_spec(placed: PlacedImage, results: Sequence[Segmentation]) -> Laye
     if placed.image.data.dtype != placed.input.layers[0].levels[0].dtype:
         centers = results[0].centers
         look["contrast_limits"] = (min(centers.min(), 0), max(centers.max(), 1e-30))
-    return _like_source(placed, "recoloured", levels, **look)
+    return _like_source(placed, RECOLORED_ROLE, levels, **look)
 
 
 def channel_first_spec(placed: PlacedImage) -> LayerSpec:
     """The source's own pixels, with the channels on a slider."""
-    return _like_source(placed, "channels first", placed.input.layers[0].levels)
+    return _like_source(placed, SHARED_ROLE, placed.input.layers[0].levels)
 
 
 def memberships_spec(placed: PlacedImage, results: Sequence[Segmentation]) -> LayerSpec:

@@ -16,9 +16,8 @@ import napari_clusterseg as cs
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.gui.controller import DockController
 from napari_clusterseg.gui.layers.glimpse import Glimpse, label_region, part_spec
-from napari_clusterseg.gui.layers.outputs import SHARED_ROLE
 from napari_clusterseg.gui.layers.placed_image import PlacedImage
-from napari_clusterseg.gui.layers.specs import LayerSpec
+from napari_clusterseg.gui.layers.specs import SHARED_ROLE, LayerSpec
 from napari_clusterseg.gui.layers.view import View
 from napari_clusterseg.gui.runs.fit_cache import FitCache
 from napari_clusterseg.gui.runs.request import Request

@@ -27,11 +27,15 @@ PREVIEW_ABOVE = 2**21
 
 @dataclass(frozen=True)
 class Extras:
-    """The layers that are added only on request."""
+    """Which optional layers are made.
+
+    The recoloured layer is left out only during a drag, while it is hidden.
+    """
 
     memberships: bool = False
     iterations: bool = False
     uncertainty: bool = False
+    recolored: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +74,18 @@ class Rendered:
         """What reading, fitting and labelling warned of."""
         own = (note for each in self.shown for note in each.result.notes)
         return list(dict.fromkeys([*self.problems, *self.model.notes, *own]))
+
+    def with_recolored(self) -> Rendered:
+        """With the recoloured layers, if a drag has left them out."""
+        if self.extras.recolored:
+            return self
+        shown = tuple(
+            replace(each, specs=[specs.recolored_spec(each.placed, [each.result]), *each.specs])
+            if _can_put_off_recolored(each.placed)
+            else each
+            for each in self.shown
+        )
+        return replace(self, shown=shown, extras=replace(self.extras, recolored=True))
 
     def restyled(self, later: DockState) -> Rendered:
         """With the names and colours that a later state adds, which takes no work on pixels."""
@@ -144,7 +160,8 @@ def with_layers(
     model, image = result.model, placed.image
     results = results_by_level(placed, result, progress)
     layers = [specs.channel_first_spec(placed)] if placed.needs_view else []
-    layers.append(specs.recolored_spec(placed, results))
+    if extras.recolored or not _can_put_off_recolored(placed):
+        layers.append(specs.recolored_spec(placed, results))
     labels = specs.labels_spec(placed, "labels", [each.labels for each in results])
     layers.append(prefetched(labels, placed, view))
     if extras.memberships:
@@ -156,3 +173,8 @@ def with_layers(
     if extras.iterations:
         layers.extend(iteration_specs(placed, fitted or model))
     return Shown(placed, result, layers)
+
+
+def _can_put_off_recolored(placed: PlacedImage) -> bool:
+    """Whether the recoloured layer follows from the result alone, with no level to label."""
+    return len(placed.levels) == 1 and not placed.image.is_lazy

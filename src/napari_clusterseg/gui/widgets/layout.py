@@ -177,7 +177,11 @@ def fill(combo: QComboBox, names: Sequence[str], current: int) -> None:
 
 
 class Folding(QCollapsible):
-    """superqt's collapsible section, with an arrow that follows napari's theme."""
+    """superqt's collapsible section, with an arrow that follows napari's theme.
+
+    superqt only shrinks folded widgets to no height. Here they are hidden too, so that they don't
+    draw and the Tab key passes them by.
+    """
 
     def __init__(self, title: str, *widgets: QWidget) -> None:
         super().__init__(title, expandedIcon="▼", collapsedIcon="▶")
@@ -186,12 +190,17 @@ class Folding(QCollapsible):
             assert layout is not None
             layout.setContentsMargins(0, 0, 0, 0)
         self.addWidget(Column(*widgets))
+        self.content().hide()
+        self.toggled.connect(self._show_content)
 
     def changeEvent(self, event: QEvent | None) -> None:
         super().changeEvent(event)
         if event and event.type() == QEvent.Type.PaletteChange:
             self.setExpandedIcon("▼")
             self.setCollapsedIcon("▶")
+
+    def _show_content(self, is_expanded: bool) -> None:
+        self.content().setVisible(is_expanded)
 
 
 def untinted_icon(pixmap: QPixmap) -> QIcon:
