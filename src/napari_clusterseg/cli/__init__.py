@@ -1,5 +1,5 @@
 """The `clusterseg` command. It imports no Qt, and numba only once there is work to do."""
 
-from napari_clusterseg.cli.commands import main
+import lazy_loader
 
-__all__ = ["main"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

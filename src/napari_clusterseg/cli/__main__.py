@@ -1,5 +1,5 @@
 """`python -m napari_clusterseg.cli` is the same as `clusterseg`."""
 
-from napari_clusterseg.cli import main
+from napari_clusterseg.cli.program import run
 
-main(prog_name="clusterseg")
+run()

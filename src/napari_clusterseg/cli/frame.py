@@ -1,7 +1,5 @@
 """How the command presents itself: help in sections, and each error on one line."""
 
-import atexit
-import gc
 import os
 import re
 import sys
@@ -111,8 +109,6 @@ class Group(click.Group):
     """Lists its commands in the order of their adding, and shows no usage text or traceback."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        # Python's last garbage collection would walk all of numba, for a fifth of a short run.
-        atexit.register(gc.freeze)
         try:
             return super().__call__(*args, **kwargs)
         except SystemExit as stop:

@@ -14,6 +14,7 @@ from napari_clusterseg.features.extractor import FeatureExtractor
 from napari_clusterseg.image.georeference import Georeference
 from napari_clusterseg.image.image import Image
 from napari_clusterseg.kernels.pairs import add_rows, pair_keys
+from napari_clusterseg.kernels.row_sums import MOST_CHANNELS, row_sums
 from napari_clusterseg.kernels.whole_sums import (
     MOST_CLASSES,
     MOST_PIXELS,
@@ -112,9 +113,13 @@ class _Summing:
         tile, gap = valid_values(canonical, box)
         is_whole = gap == NO_GAP and tile.values.dtype in (np.uint8, np.uint16)
         is_whole &= canonical.n_channels <= _FEW_CHANNELS
+        whole_sums = None
         if canonical.regions is None:
             groups = labels.ravel()
-            counts = count_values(groups)[:count].astype(np.int64)
+            if is_whole and count <= MOST_CLASSES and _has_short_rows(tile):
+                counts, whole_sums = row_sums(tile.values, groups, count)
+            else:
+                counts = count_values(groups)[:count].astype(np.int64)
             pairs = Contingency(np.ones(count, np.int64), np.arange(count), counts)
         else:
             regions = flat_integers(np.asarray(canonical.regions[within(box, canonical.held)]))
@@ -123,7 +128,9 @@ class _Summing:
                 return sums
             groups, pairs = group_pairs(regions, labels.ravel())
         pivot = self.pivot[pairs.second, : canonical.n_channels]
-        if is_whole and len(pivot) <= MOST_CLASSES:
+        if whole_sums is not None:
+            moments = about_pivot(whole_sums[..., : canonical.n_channels], pairs.counts, pivot)
+        elif is_whole and len(pivot) <= MOST_CLASSES:
             moments = whole_moments(tile.planar, groups, pairs.counts, pivot)
         else:
             moments = tile.moments(groups, pivot, gap=gap)
@@ -148,6 +155,10 @@ class _Summing:
         used, counts, sums = whole_sums_by_key(tile.planar, keys, size)
         pairs = Contingency(used // span + low, used % span, counts)
         return Sums(pairs, np.zeros(len(used)), about_pivot(sums, counts, self.pivot[pairs.second]))
+
+
+def _has_short_rows(tile: Tile) -> bool:
+    return bool(tile.values.flags.c_contiguous and tile.values.shape[1] <= MOST_CHANNELS)
 
 
 def _merge_frames(parts: list[dict[int, Sums]]) -> dict[int, Sums]:

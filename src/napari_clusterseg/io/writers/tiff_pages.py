@@ -3,12 +3,12 @@
 import itertools
 import math
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-import imagecodecs
 import numpy as np
+from isal import isal_zlib
 from tifffile import TiffWriter
 
 from napari_clusterseg.arrays import AnyArray, Array
@@ -22,7 +22,7 @@ _TILE = 512
 _HELD_BYTES = 2**26
 _BAND = 2048
 _STRIP_PIXELS = 2**18
-_BUFFER_BYTES = 32 * 2**20
+_TILES_AT_ONCE = 64
 
 
 class Pages:
@@ -64,12 +64,8 @@ class Pages:
             "dtype": level.dtype,
             "photometric": "minisblack",
             "compression": "zlib",
-            "compressionargs": {"level": 1},
-            "buffersize": _BUFFER_BYTES,
             "subfiletype": int(index > 0),
             "metadata": None,
-            # Below this, starting threads costs more than they save.
-            "maxworkers": 1 if math.prod(shape) < 2**22 else None,
         }
         if tiled:
             tiles = itertools.repeat(b"") if empty else self.tiles(index)
@@ -84,8 +80,14 @@ class Pages:
         height, width = (min(_TILE, -(-size // 16) * 16) for size in self.levels[index].shape[-2:])
         return height, width
 
-    def tiles(self, index: int) -> Iterator[Array]:
-        """A level's tiles in the order of a TIFF. Those at its edges are smaller."""
+    def tiles(self, index: int, as_bits: bool = False) -> Iterator[bytes]:
+        """A level's compressed tiles, in the order of a TIFF."""
+        shape, tiles = self.tile_shape(index), self._raw_tiles(index)
+        encode = partial(_encoded_tile, shape, as_bits)
+        while batch := list(itertools.islice(tiles, _TILES_AT_ONCE)):
+            yield from each(encode, batch, cost=8 * math.prod(shape))
+
+    def _raw_tiles(self, index: int) -> Iterator[Array]:
         height, width = self.tile_shape(index)
         for band in self._bands(self.levels[index]):
             for top in range(0, band.shape[0], height):
@@ -96,7 +98,7 @@ class Pages:
         """Strips come compressed, because tifffile would otherwise ask for whole planes."""
         for band in map(np.ascontiguousarray, self._bands(level)):
             strips = [band[top : top + rows] for top in range(0, len(band), rows)]
-            yield from map(bytes, each(partial(imagecodecs.deflate_encode, level=1), strips))
+            yield from each(_deflated, strips)
 
     def _bands(self, level: AnyArray) -> Iterator[Array]:
         for plane in np.ndindex(level.shape[: -3 if self._rgb else -2]):
@@ -113,3 +115,22 @@ def color_table(legend: Legend | None, dtype: np.dtype[Any]) -> dict[str, Any]:
         return {}
     colormap = legend.palette(2 ** (8 * dtype.itemsize)).T.astype(np.uint16) * 257
     return {"photometric": "palette", "colormap": colormap}
+
+
+def _encoded_tile(shape: tuple[int, int], as_bits: bool, tile: Array) -> bytes:
+    # Most of a map may lie outside its study area.
+    if tile.dtype.kind != "f" and not tile.any():
+        return _blank(shape + tile.shape[2:], as_bits, tile.dtype)
+    whole = np.zeros(shape + tile.shape[2:], tile.dtype)
+    whole[: tile.shape[0], : tile.shape[1]] = tile
+    return _deflated(whole, as_bits)
+
+
+@lru_cache(maxsize=8)
+def _blank(shape: tuple[int, ...], as_bits: bool, dtype: np.dtype[Any]) -> bytes:
+    return _deflated(np.zeros(shape, dtype), as_bits)
+
+
+def _deflated(pixels: Array, as_bits: bool = False) -> bytes:
+    # ISA-L writes ordinary deflate, three times as fast as libdeflate and about 6% larger.
+    return isal_zlib.compress((np.packbits(pixels) if as_bits else pixels).data, 1)
