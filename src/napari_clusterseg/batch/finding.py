@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from natsort import natsorted
-
 from napari_clusterseg import io
 from napari_clusterseg.batch.companions import Companions
 from napari_clusterseg.batch.folder import result_files
@@ -18,6 +16,7 @@ from napari_clusterseg.batch.journal import Journal
 from napari_clusterseg.batch.request import Companion, Inputs, Positions
 from napari_clusterseg.errors import AxesError, listed, warn
 from napari_clusterseg.io.formats import OTHER_SUFFIXES, VENDOR_SUFFIXES, data_file, is_zarr
+from napari_clusterseg.io.natural_order import natural_key
 from napari_clusterseg.io.products.finding import is_accessory, products_at, scene_of
 from napari_clusterseg.io.reading import describe, positions_apart
 from napari_clusterseg.io.remote import Location
@@ -82,7 +81,7 @@ class _Search:
         here, earlier = real(folder), Journal.read(folder, entries=False)
         results = result_files([*earlier.names.values(), *earlier.former])
         with os.scandir(folder) as listing:
-            entries = natsorted(listing, key=lambda each: each.name)
+            entries = sorted(listing, key=lambda each: natural_key(each.name))
         for entry in entries:
             path = folder / entry.name
             target = real(path) if entry.is_symlink() else here / entry.name
@@ -104,10 +103,10 @@ class _Search:
         if isinstance(path, str):
             parts: list[Location] = [path]
         else:
-            if real(path) in self.seen:
+            if (own := real(path)) in self.seen:
                 return []
             files = _files_of(path)
-            parts = [real(each) for each in files]
+            parts = [own if each == path else real(each) for each in files]
             path = files[0] if len(files) > 1 else path
         if not self.seen.isdisjoint(parts):
             return []

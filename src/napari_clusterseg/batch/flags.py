@@ -7,6 +7,7 @@ usually are, so a varied batch raises no more flags than an even one.
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import numpy.ma  # `np.median` needs it. Imported here, it is loaded once for all the helpers.
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.batch.journal import Profile

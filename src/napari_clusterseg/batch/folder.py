@@ -80,9 +80,10 @@ def refuse_existing(folder: Path, files: set[str], *, resumable: bool) -> None:
 def refuse_changing(inputs: Iterable[Path], folder: Path, files: set[str]) -> None:
     """Raise a ValueError if writing these files could change an input."""
     target, names = real(folder), {name.casefold() for name in files}
+    around = {target, *target.parents}
     for path in map(real, inputs):
-        if path in (target, *target.parents) and is_zarr(path):
+        if path in around and is_zarr(path):
             refuse_inputs(folder / REPORT, [path])
-        for part in (path, *path.parents):
-            if part.name.casefold() in names:
-                refuse_inputs(target / part.name, [path])
+        for name in path.parts:
+            if name.casefold() in names:
+                refuse_inputs(target / name, [path])

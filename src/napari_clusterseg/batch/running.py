@@ -15,7 +15,7 @@ from napari_clusterseg.batch.plan import Plan
 from napari_clusterseg.batch.pooling import Pool
 from napari_clusterseg.batch.report import write_report
 from napari_clusterseg.batch.request import Inputs, Outputs
-from napari_clusterseg.batch.segmenter import Finished, Segmenter, dispatching
+from napari_clusterseg.batch.segmenter import Dispatcher, Finished, Segmenter
 from napari_clusterseg.batch.tables import write_tables
 from napari_clusterseg.batch.workers import Workers
 from napari_clusterseg.kernels.pool import thread_count
@@ -100,11 +100,12 @@ class _Batch:
             self.classes = replace(self.classes, model=model)
         threads, stage = min(threads, len(jobs)), "Segmenting images" if len(jobs) > 1 else None
         segmenter = Segmenter(self.plan, self.opener, self.classes)
-        try:
-            with dispatching(segmenter, jobs, threads, processes) as work:
-                self.workers.each(stage, jobs, work, self._receive, threads)
-        finally:
-            self._sum_up()
+        with Dispatcher(segmenter, jobs, threads, processes) as dispatcher:
+            try:
+                self.workers.each(stage, jobs, dispatcher.work, self._receive, threads)
+            finally:
+                dispatcher.dismiss()
+                self._sum_up()
 
     def _pool(self, fitting: Fitting, jobs: list[Job]) -> list[Job]:
         """Fit the one model, or take up the one that earlier results have. Return the good jobs."""

@@ -2,10 +2,10 @@
 
 import queue
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from napari_clusterseg.batch.jobs import Job
 from napari_clusterseg.batch.journal import Details, Entry
@@ -62,45 +62,56 @@ class Segmenter:
         return Finished(entry, details)
 
 
-@contextmanager
-def dispatching(
-    segmenter: Segmenter, jobs: Sequence[Job], threads: int, processes: bool
-) -> Iterator[Callable[[Job, Task], Finished]]:
-    """The work that each of some threads does on a job: here, or in a helper process."""
-    # Threads serve well where the time goes on a cluster or on the network.
-    is_local = not (segmenter.plan.inputs.lazy or any(is_url(job.location) for job in jobs))
-    method = start_method(len(jobs)) if processes and is_local and threads > 1 else None
-    helpers = [Helper(method, segmenter.if_small) for _ in range(threads)] if method else []
-    idle: queue.SimpleQueue[Helper[Job, Finished | None]] = queue.SimpleQueue()
-    for helper in helpers:
-        idle.put(helper)
-    turn = threading.Lock()
+class Dispatcher:
+    """Has each job done in the thread that asks, or in a helper process. Leaving its `with`
+    block waits for the helpers to end."""
 
-    def work(job: Job, task: Task) -> Finished:
-        if helpers:
-            helper = idle.get()
+    def __init__(
+        self, segmenter: Segmenter, jobs: Sequence[Job], threads: int, processes: bool
+    ) -> None:
+        self._segmenter, self._threads, self._turn = segmenter, threads, threading.Lock()
+        # Threads serve well where the time goes on a cluster or on the network.
+        is_local = not (segmenter.plan.inputs.lazy or any(is_url(job.location) for job in jobs))
+        method = start_method(len(jobs)) if processes and is_local and threads > 1 else None
+        self._helpers = (
+            [Helper(method, segmenter.if_small) for _ in range(threads)] if method else []
+        )
+        self._idle: queue.SimpleQueue[Helper[Job, Finished | None]] = queue.SimpleQueue()
+        for helper in self._helpers:
+            self._idle.put(helper)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.dismiss()
+        for helper in self._helpers:
+            helper.join()
+
+    def dismiss(self) -> None:
+        """Tell the helpers to end, without waiting for that."""
+        for helper in self._helpers:
+            helper.close()
+
+    def work(self, job: Job, task: Task) -> Finished:
+        """What each of the threads does with a job."""
+        if self._helpers:
+            helper = self._idle.get()
             try:
                 if finished := helper.attempt(job, task):
                     return finished
             finally:
-                idle.put(helper)
-        described = segmenter.opener.describe(job)
+                self._idle.put(helper)
+        described = self._segmenter.opener.describe(job)
         if _is_small(described):
-            with serial() if threads > 1 else nullcontext():
-                return segmenter.segment(job, described, task)
-        while not turn.acquire(timeout=0.05):
+            with serial() if self._threads > 1 else nullcontext():
+                return self._segmenter.segment(job, described, task)
+        while not self._turn.acquire(timeout=0.05):
             task.progress("Waiting", 0)
         try:
-            return segmenter.segment(job, described, task)
+            return self._segmenter.segment(job, described, task)
         finally:
-            turn.release()
-
-    try:
-        yield work
-    finally:
-        for step in (Helper.close, Helper.join):
-            for helper in helpers:
-                step(helper)
+            self._turn.release()
 
 
 def _is_small(image: Image) -> bool:

@@ -70,7 +70,11 @@ def refuse_inputs(path: PathLike, inputs: Iterable[PathLike]) -> None:
     """Raise a ValueError if writing `path` would change one of `inputs`."""
     if not (inputs := list(inputs)):
         return
-    target = Path(path).expanduser().resolve()
+    target = Path(path).expanduser()
+    is_new = not os.path.lexists(target) and target.parent.is_dir()
+    if is_new and not any(map(os.path.isdir, inputs)):
+        return  # A new file can only change a folder.
+    target = target.resolve()
     itself, around = _identities([target]), _identities([target, *target.parents])
     is_folder = target.is_dir()
     for source in map(Path, inputs):

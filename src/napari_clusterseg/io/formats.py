@@ -50,6 +50,7 @@ LABEL_SUFFIXES = (".ome.tif", ".ome.tiff", ".tif", ".tiff", ".ome.zarr", ".zarr"
 POLYGON_SUFFIXES = (".gpkg", ".geojson", ".shp")
 """The endings under which classes are saved as polygons."""
 
+_ZARR_FILES = ("zarr.json", ".zgroup", ".zarray")
 _ENVI_DATA_SUFFIXES = ("", ".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin", ".flt")
 
 
@@ -67,7 +68,7 @@ def label_suffix(image: Image) -> str:
 
 def is_zarr(path: Path) -> bool:
     """Whether `path` is the folder of a Zarr group or array."""
-    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+    return path.is_dir() and any((path / name).is_file() for name in _ZARR_FILES)
 
 
 def base_name(path: Path) -> str:
@@ -89,6 +90,6 @@ def has_gis_sidecar(path: Path) -> bool:
     """Whether a world file or another of GDAL's companion files lies beside `path`."""
     ending = path.suffix[1:].lower()
     worlds = (f".{ending[:1]}{ending[-1:]}w", f".{ending}w", ".wld", ".tab", ".rpb", "_rpc.txt")
-    names = [path.stem + case for each in worlds for case in (each, each.upper())]
-    names += [path.name + ".aux.xml", path.name + ".msk"]
-    return any(exists(path.with_name(name)) for name in names)
+    stem = str(path).removesuffix(path.suffix)
+    names = [stem + case for each in worlds for case in (each, each.upper())]
+    return any(map(exists, [*names, f"{path}.aux.xml", f"{path}.msk"]))

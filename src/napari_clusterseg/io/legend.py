@@ -54,4 +54,4 @@ class Legend:
 
 def xml_safe(text: str) -> str:
     """Text with a space for each character that XML 1.0 can't hold."""
-    return re.sub("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]", " ", text)
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", " ", text)

@@ -6,12 +6,19 @@ Each has a record, apart from those of release 0.1.0, which are known by how the
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from napari_clusterseg.colors import to_hex
 from napari_clusterseg.io.atomic import PathLike
 from napari_clusterseg.io.formats import LABEL_SUFFIXES, base_name, is_zarr
 from napari_clusterseg.io.legend import Legend
-from napari_clusterseg.io.record import RECORD_KEY, gdal_items, group_attributes, record_text
+from napari_clusterseg.io.record import (
+    RECORD_KEY,
+    gdal_items,
+    group_attributes,
+    record_in,
+    record_text,
+)
 
 CLASSES_NAMESPACE = "napari-clusterseg/classes"
 """The namespace of the OME annotation that lists the classes."""
@@ -28,11 +35,26 @@ def is_result(path: PathLike) -> bool:
     """
     path = Path(path)
     try:
+        if path.suffix.lower() in (".tif", ".tiff") and path.is_file() and _is_plain_tiff(path):
+            return False
         if (text := record_text(path)) is not None:
             return not re.search(r'"content": ?"image"', text)  # A damaged record counts too.
         return first_legend(path) is not None or _from_batch(path)
     except Exception:  # Decoders raise anything on a damaged file, which is for `read` to report.
         return False
+
+
+def _is_plain_tiff(path: Path) -> bool:
+    """Whether one look rules a TIFF out: it has no record, and is not laid out as 0.1.0's are."""
+    from napari_clusterseg.io.tiff_file import open_tiff
+
+    with open_tiff(path) as tiff:
+        page = tiff.pages.first
+        return record_in(page.tags) is None and not _may_be_first_release(page)
+
+
+def _may_be_first_release(page: Any) -> bool:
+    return bool(page.software == "tifffile.py" and page.is_tiled)
 
 
 def is_replaceable(folder: Path) -> bool:
@@ -131,7 +153,7 @@ def _tiff_legend(path: Path) -> Legend | None:
 
     with open_tiff(path) as tiff:
         page = tiff.pages.first
-        if page.software != "tifffile.py" or not page.is_tiled:
+        if not _may_be_first_release(page):
             return None
         if page.is_ome:
             root = ElementTree.fromstring(page.description)

@@ -163,10 +163,11 @@ def image_files(path: PathLike) -> tuple[Path, ...]:
             files = tiff.image_files(path)
     except ValueError:
         return (path,)
+    if len(files) == 1 or path.is_symlink():
+        return (path,)
     # tifffile resolves links, and the caller knows the files by the folder that it gave.
     real = path.resolve().parent
-    named = [path.with_name(file.name) if file.parent == real else file for file in files]
-    return tuple(named) if len(files) > 1 and not path.is_symlink() else (path,)
+    return tuple(path.with_name(file.name) if file.parent == real else file for file in files)
 
 
 def count_positions(path: PathLike) -> int:

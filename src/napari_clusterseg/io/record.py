@@ -27,6 +27,7 @@ RECORD_KEY = "napari-clusterseg"
 RECORD_TAG = 65321
 """The private tag of an OME-TIFF's first page."""
 
+_ENTITIES = {"lt": "<", "gt": ">", "quot": '"', "amp": "&"}
 
 Color = Annotated[str, Field(pattern=COLOR_PATTERN)]
 # No drive, root or network share: a record never leads away from the disk that it lies on.
@@ -116,8 +117,13 @@ def record_text(path: Path) -> str | None:
         from napari_clusterseg.io.tiff_file import open_tiff
 
         with open_tiff(path) as tiff:
-            tags = tiff.pages.first.tags
-            found = tags.valueof(RECORD_TAG) or gdal_items(tags, RECORD_KEY).get("RECORD")
+            found = record_in(tiff.pages.first.tags)
+    return None if found is None else str(found)
+
+
+def record_in(tags: Any) -> str | None:
+    """`record_text`, from the tags of a TIFF's first page."""
+    found = tags.valueof(RECORD_TAG) or gdal_items(tags, RECORD_KEY).get("RECORD")
     return None if found is None else str(found)
 
 
@@ -131,14 +137,15 @@ def group_attributes(path: Path) -> dict[str, Any]:
 def gdal_items(tags: Any, domain: str | None) -> dict[str, str]:
     """The items of one of GDAL's metadata domains, from a TIFF page's tags."""
     from xml.etree import ElementTree
-    from xml.sax.saxutils import unescape
 
     from napari_clusterseg.io.tiff_file import GDAL_METADATA_TAG
 
     items = ElementTree.fromstring(tags.valueof(GDAL_METADATA_TAG) or "<none/>")
     # GDAL escapes a value once by itself, and once more with the whole document.
     return {
-        item.get("name", ""): unescape(item.text or "", {"&quot;": '"'})
+        item.get("name", ""): re.sub(
+            "&(lt|gt|quot|amp);", lambda m: _ENTITIES[m[1]], item.text or ""
+        )
         for item in items
         if item.get("domain") == domain
     }

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from natsort import natsorted, ns
-
 from napari_clusterseg.errors import listed
 from napari_clusterseg.image.image import Image
 from napari_clusterseg.io.alignment import SeparateImagesError
@@ -15,6 +13,7 @@ from napari_clusterseg.io.bands import band_names, chosen, join
 from napari_clusterseg.io.dates import as_frames, date_of
 from napari_clusterseg.io.failures import naming
 from napari_clusterseg.io.formats import base_name, is_zarr
+from napari_clusterseg.io.natural_order import natural_key
 from napari_clusterseg.io.products import finding
 from napari_clusterseg.io.products.product import Member, Product
 from napari_clusterseg.io.remote import Location, as_path
@@ -58,7 +57,11 @@ def sort_out(paths: Sequence[Location]) -> Listing:
 
 def in_order(paths: Iterable[Location]) -> list[Location]:
     """In the natural order of their names, in which B2 comes before B10."""
-    return natsorted(paths, key=lambda p: (base_name(as_path(p)), str(p)), alg=ns.IGNORECASE)
+
+    def key(path: Location) -> list[list[str | int]]:
+        return [natural_key(name.casefold()) for name in (base_name(as_path(path)), str(path))]
+
+    return sorted(paths, key=key)
 
 
 def combine(

@@ -6,6 +6,7 @@ workqueue layer. They allocate nothing, which keeps compiling quick and slicing 
 """
 
 import contextlib
+import os
 import re
 import zlib
 from collections.abc import Callable
@@ -30,12 +31,14 @@ with contextlib.suppress(ImportError, AttributeError):
     if hasattr(import_module("numba.core.registry").cpu_target.options, "_nrt"):
         _OPTIONS["_nrt"] = False
 _PACKAGE = Path(__file__).parents[1]
-_IMPORT = re.compile(rf"^from {_PACKAGE.name}([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_IMPORT = re.compile(rf"\nfrom {_PACKAGE.name}([\w.]*) import (\([^)]*|.*)")
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep it on disk if a folder is writable."""
     compiled = numba.njit(**_OPTIONS)(function)
+    # Before a first call, numba would search every installed package for types that it adds.
+    compiled._compilation_chain_init_hook = lambda: None
     # With no writable folder, or a numba whose private cache has changed, it runs uncached.
     with contextlib.suppress(RuntimeError, ImportError, AttributeError, TypeError):
         compiled._cache = _cache_class()(function)
@@ -48,7 +51,8 @@ def helper(function: Function) -> Function:
     return cast(Function, inlined(function))
 
 
-def source_checksum(path: Path) -> int:
+@cache
+def source_checksum(path: str) -> int:
     """A checksum of a module and of every module of this package that it imports, however
     indirectly. A kernel can inline helpers and constants from any of them."""
     seen, waiting = set(), [path]
@@ -60,16 +64,23 @@ def source_checksum(path: Path) -> int:
 
 
 @cache
-def _read_module(path: Path) -> tuple[int, list[Path]]:
+def _read_module(path: str) -> tuple[int, list[str]]:
     """A module's checksum, and the files of the modules that it imports from this package."""
-    text, imported = path.read_text("utf-8"), list[Path]()
-    for module, names in _IMPORT.findall(text):
-        stem = _PACKAGE.joinpath(*module.split("."))
-        # `from package import module` names files too.
-        stems = [stem, *(stem / name for name in re.findall(r"\w+", names))]
-        files = (file for each in stems for file in (each.with_suffix(".py"), each / "__init__.py"))
-        imported += filter(Path.is_file, files)
+    text, imported = Path(path).read_text("utf-8"), list[str]()
+    for module, names in _IMPORT.findall("\n" + text):
+        if (file := _file_of(module)) is not None:
+            imported.append(file)
+            if file.endswith("__init__.py"):  # `from package import module` names files too.
+                inner = (_file_of(f"{module}.{name}") for name in re.findall(r"\w+", names))
+                imported += filter(None, inner)
     return zlib.crc32(text.encode()), imported
+
+
+@cache
+def _file_of(module: str) -> str | None:
+    """The file of a module such as ".kernels.jit", if there is one."""
+    stem = str(_PACKAGE) + module.replace(".", os.sep)
+    return next(filter(os.path.isfile, (f"{stem}.py", f"{stem}{os.sep}__init__.py")), None)
 
 
 @cache
@@ -84,7 +95,7 @@ def _cache_class() -> Any:
     class Cache(FunctionCache):  # type: ignore[misc]
         def __init__(self, function: Callable[..., Any]) -> None:
             super().__init__(function)
-            self._checksum = source_checksum(Path(function.__code__.co_filename))
+            self._checksum = source_checksum(function.__code__.co_filename)
 
         def _index_key(self, *arguments: Any) -> Any:
             # numba watches a kernel's own file only, and would keep helpers from before an upgrade.

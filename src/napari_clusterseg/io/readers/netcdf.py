@@ -6,13 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from natsort import natsorted
-
 from napari_clusterseg.errors import listed
 from napari_clusterseg.image.from_xarray import coordinate, image_fields
 from napari_clusterseg.image.image import Image
 from napari_clusterseg.io.computed import Named, as_windowed
 from napari_clusterseg.io.extras import import_extra
+from napari_clusterseg.io.natural_order import natural_key
 from napari_clusterseg.io.remote import Location
 from napari_clusterseg.io.stored import check_size
 
@@ -45,7 +44,7 @@ def describe(
         options = {"engine": "zarr", "consolidated": None if isinstance(path, str) else False}
         dataset = xr.open_dataset(path, **_UNDECODED, **options)
         # A store lists its variables in no fixed order.
-        groups = {"/": dataset[natsorted(dataset.data_vars)]}
+        groups = {"/": dataset[sorted(dataset.data_vars, key=lambda v: natural_key(str(v)))]}
     else:
         import_extra("netCDF4", "netCDF files")
         if isinstance(path, str) and not path.startswith("http"):

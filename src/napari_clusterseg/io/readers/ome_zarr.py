@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 import zarr
-from natsort import natsorted
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError, field_validator
 
 from napari_clusterseg.errors import listed
 from napari_clusterseg.image.packing import unpacked_dtype
 from napari_clusterseg.image.units import Calibration
 from napari_clusterseg.io.computed import Named
+from napari_clusterseg.io.natural_order import natural_key
 from napari_clusterseg.io.positions import check_position
 from napari_clusterseg.io.stored import UNKNOWN, Stored
 from napari_clusterseg.io.unpacking import physical
@@ -91,7 +91,8 @@ def _images(path: Path, depth: int = 3) -> list[Path]:
     """The images and arrays at or below `path`. A plate has them three levels down."""
     if _is_image(path):
         return [path]
-    children = natsorted(filter(Path.is_dir, path.iterdir())) if depth else []
+    folders = filter(Path.is_dir, path.iterdir() if depth else ())
+    children = sorted(folders, key=lambda each: natural_key(each.name))
     return [image for child in children for image in _images(child, depth - 1)]
 
 

@@ -17,6 +17,8 @@ from napari_clusterseg.io.readers.tiff_metadata import Metadata, read_metadata
 from napari_clusterseg.io.stored import check_size
 from napari_clusterseg.io.tiff_file import IMAGEJ_AXES, open_tiff
 
+TRUNCATED = "it is truncated: it ends before its pixels do"
+
 _MOST_PLANES = 10**7
 # In these dialects, all that follows the first series is a thumbnail, a label or an overview.
 _SLIDE_KINDS = ("svs", "qpi", "ndpi", "bif", "philips", "avs", "lsm")
@@ -63,8 +65,10 @@ def open_images(path: Path) -> Iterator[tuple[TiffFile, list[TiffImage]]]:
             metadata = read_metadata(tiff, series, element)
             images.append(TiffImage(recorded, metadata, companions, notes))
         # Each file of a set may describe all the set's images, and hold only its own.
-        here = [i for i in images if path.resolve() in i.files[: -len(companions) or None]]
-        yield tiff, here or images
+        if len(images) > 1:
+            real = path.resolve()
+            images = [i for i in images if real in i.files[: -len(companions) or None]] or images
+        yield tiff, images
 
 
 @contextmanager
@@ -181,7 +185,7 @@ def check_whole(tiff: TiffFile, images: Sequence[TiffImage]) -> None:
         else:
             ends = [(page.parent, _end(page)) for page in series]
         if any(end > parent.filehandle.size for parent, end in ends):
-            raise ValueError("it is truncated: it ends before its pixels do")
+            raise ValueError(TRUNCATED)
 
 
 def plain_offset(series: Any) -> int | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.io.failures import naming
-from napari_clusterseg.io.readers.tiff_images import TiffImage, open_images, plain_offset
+from napari_clusterseg.io.readers.tiff_images import TRUNCATED, TiffImage, open_images, plain_offset
 from napari_clusterseg.io.windows import Window, Windowed, whole
 
 _OPENING = threading.Lock()
@@ -28,11 +28,15 @@ class TiffPixels(Windowed):
         series, page = every[0], every[0].keyframe
         self._shape = series.shape
         self._stored_dtype = series.dtype.newbyteorder(page.parent.byteorder)
-        self._places = [(s.keyframe.parent.filehandle.path, plain_offset(s)) for s in every]
+        self._places = [
+            (s.keyframe.parent.filehandle.path, None if s.transform else plain_offset(s))
+            for s in every
+        ]
         self._opened: tuple[int, list[Any]] | None = None
         self._readers = 0
         tile = {"Y": page.tilelength or page.rowsperstrip, "X": page.tilewidth or page.imagewidth}
-        if all(offset is not None for _, offset in self._places):
+        self._is_plain = all(offset is not None for _, offset in self._places)
+        if self._is_plain:
             tile = {"Y": 64, "X": 1024}
         chunks = [tile.get(letter) or 1 for letter in series.axes]
         stacked = len(indices) > 1
@@ -46,13 +50,23 @@ class TiffPixels(Windowed):
     def __getitem__(self, window: Window) -> Array:
         stacked = len(self._indices) > 1
         with naming(self._path):
-            if window == whole(self.shape):
+            if window == whole(self.shape) and self._is_plain:
+                parts = [self._plain(file, offset) for file, offset in self._places]
+            elif window == whole(self.shape):
                 with open_images(self._path) as (_, images):
                     parts = [images[i].series.levels[self._level].asarray() for i in self._indices]
             else:
                 chosen = range(len(self._indices))[window[0] if stacked else slice(1)]
                 parts = [self._part(i, window[stacked:]) for i in chosen]
         return np.stack(parts) if stacked else parts[0]
+
+    def _plain(self, file: str, offset: int | None) -> Array:
+        pixels = np.empty(self._shape, self._stored_dtype)
+        with Path(file).open("rb") as opened:
+            opened.seek(offset or 0)
+            if opened.readinto(pixels.reshape(-1).view(np.uint8).data) < pixels.nbytes:
+                raise ValueError(TRUNCATED)
+        return pixels if pixels.dtype.isnative else pixels.byteswap(inplace=True).view(self.dtype)
 
     def _part(self, i: int, window: Window) -> Array:
         file, offset = self._places[i]

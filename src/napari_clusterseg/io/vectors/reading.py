@@ -14,6 +14,7 @@ from napari_clusterseg.image.image import Image
 from napari_clusterseg.image.pixel_map import MapGrid
 from napari_clusterseg.io.extras import import_extra
 from napari_clusterseg.io.failures import naming
+from napari_clusterseg.io.natural_order import natural_key
 from napari_clusterseg.io.regrid import NoOverlapError
 from napari_clusterseg.io.remote import Location, as_path
 from napari_clusterseg.io.windows import Window, Windowed, extent
@@ -62,8 +63,6 @@ class Vectors:
         The numbers follow `names` and then the natural order of the values. Without `names`,
         small whole numbers stay as they are. Without a column, each feature has its own.
         """
-        from natsort import natsorted
-
         count = len(self.geometries)
         if column is None:
             return np.arange(1, count + 1), tuple(str(n) for n in range(1, count + 1))
@@ -79,7 +78,7 @@ class Vectors:
         )
         if are_codes and not names:
             names = [str(code) for code in range(1, max(map(int, distinct)) + 1)]
-        names = (*names, *natsorted(distinct - set(names)))
+        names = (*names, *sorted(distinct - set(names), key=natural_key))
         numbers = {name: n for n, name in reversed(list(enumerate(names, 1)))} | {"": 0}
         return np.array([numbers[text] for text in texts]), names
 
