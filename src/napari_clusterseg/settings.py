@@ -47,7 +47,8 @@ class Display:
         choices: The words that stand for each of its values.
         only: The kind of image that it applies to.
         choices_only: The same, for single choices.
-        needs: Another setting, without which this one does nothing.
+        needs: Another setting, without which this one does nothing. In a class that has no such
+            setting, this one always counts.
         needs_one_of: The values of that setting that count, if not all but its default.
     """
 
@@ -83,13 +84,17 @@ def setting(default: Any, title: str, description: str, **keywords: Any) -> Any:
     return declared
 
 
-def explain(error: BaseException) -> str:
-    """An error's message. For pydantic's, it is one line that names each refused field and why."""
+def explain(error: BaseException, titles: Mapping[str, str] | None = None) -> str:
+    """An error's message. For pydantic's, it is one line that names each refused field and why.
+
+    `titles` are what to call the fields, if not by their keywords.
+    """
     if not isinstance(error, ValidationError):
         return str(error)
     problems = []
     for problem in error.errors()[:3]:
-        name = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
+        place = [str(part) for part in problem["loc"] if "[" not in str(part)]
+        name = titles[place[0]] if titles and place and place[0] in titles else ".".join(place)
         reason = problem["msg"].removeprefix("Value error, ")
         problems.append(f"{name}: {reason}" if name else reason)
     return "; ".join(problems)

@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import pandas as pd
+import rasterio
 from napari.utils.colormaps.standardize_color import transform_color
 from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
@@ -182,6 +183,17 @@ def click_row(table, label):
     QTest.mouseClick(table.viewport(), LEFT, pos=cell.center())
 
 
+def dab(dock, label, *world):
+    """Take the brush, choose a class, and dab at a point of the viewer's world."""
+    if dock.brush.tool != "paint":
+        click(dock.correct.paint)
+    click_row(dock.classes.table, label)
+    layer = dock.brush.layer
+    layer.brush_size = 5
+    layer.paint(layer.world_to_data(world), layer.selected_label)
+    settle(dock)
+
+
 def rename_row(table, label, name):
     QApplication.processEvents()
     point = table.visualRect(table.classes.index(label - 1, 0)).center()
@@ -204,6 +216,13 @@ def stripes(shape=(40, 60), levels=(20, 90, 160, 230), seed=0):
     truth = np.arange(shape[-1]) * len(levels) // shape[-1]
     noise = np.random.default_rng(seed).integers(-8, 9, shape)
     return (np.take(levels, truth) + noise).astype(np.uint8)
+
+
+def write_map(path, values):
+    place = {"crs": "EPSG:4326", "transform": rasterio.Affine(0.001, 0, 10, 0, -0.001, 50)}
+    with rasterio.open(path, "w", "GTiff", 60, 40, 1, dtype=values.dtype, **place) as out:
+        out.write(values, 1)
+    return path
 
 
 def names(viewer):

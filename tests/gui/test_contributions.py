@@ -1,5 +1,6 @@
 """napari's reader and writer, without a window."""
 
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -8,18 +9,19 @@ import PIL.Image
 import pytest
 import tifffile
 import zarr
+from gui.driving import OURS
 from napari.components import ViewerModel
 from napari.plugins import _npe2
 from npe2 import PluginManager
 from numpy.testing import assert_array_equal
+from products import LANDSAT
 from rasters import save_raster
 
 import napari_clusterseg as cs
 from napari_clusterseg import io
 from napari_clusterseg.gui import layer_image
-from napari_clusterseg.gui.contributions.reader import RESULT_KEY, get_reader
-
-OURS = "napari-clusterseg"
+from napari_clusterseg.gui.contributions.reader import get_reader
+from napari_clusterseg.gui.layers.origin import RESULT_KEY
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -182,3 +184,27 @@ def test_a_painted_layer_is_saved_in_its_own_colours(tmp_path, name, top):
     elif top < 256:
         with PIL.Image.open(path) as picture:
             assert "#" + picture.convert("RGB").tobytes()[-3:].hex() == hex_of(layer, top)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_an_older_landsat_download_is_refused_with_the_cause(tmp_path, packed):
+    scene = "LC08_L1TP_190027_20170601_20170615_01_T1"
+    bands = {name: np.full((8, 8), 9000, np.uint16) for name in ("B2", "B3")}
+    path = tmp_path / scene
+    path.mkdir()
+    for name, counts in bands.items():
+        save_raster(path / f"{scene}_{name}.TIF", counts)
+    files = sorted(path.iterdir())
+    path = shutil.make_archive(path, "tar", path) if packed else path
+    with pytest.raises(ValueError, match=r"before Landsat's Collection 2.*Open Files as Stack"):
+        ViewerModel().open(path, plugin=OURS)
+    with pytest.raises(ValueError, match=r"before Landsat's Collection 2.*as a list"):
+        cs.read(path)
+    layer = ViewerModel().open(files, stack=True, plugin=OURS)[0]
+    assert layer.data.shape == cs.read(files).data.shape == (2, 8, 8)
+
+
+def test_a_damaged_product_is_refused_with_the_cause(tmp_path):
+    (tmp_path / f"{LANDSAT}_SR_B4.TIF").write_bytes(b"cut short")
+    with pytest.raises(ValueError, match=r"Can't read .*_SR_B4\.TIF"):
+        ViewerModel().open(tmp_path, plugin=OURS)

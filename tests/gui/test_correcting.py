@@ -11,6 +11,7 @@ from gui.driving import (
     cells,
     click,
     click_row,
+    dab,
     drag,
     drag_on_canvas,
     has_learned,
@@ -42,17 +43,6 @@ def dock(viewer, open_dock):
     dock.method = cs.KMeans(n_clusters=3)
     run(dock)
     return dock
-
-
-def dab(dock, label, *world):
-    """Take the brush, choose a class, and dab at a point of the viewer's world."""
-    if dock.brush.tool != "paint":
-        click(dock.correct.paint)
-    click_row(dock.classes.table, label)
-    layer = dock.brush.layer
-    layer.brush_size = 5
-    layer.paint(layer.world_to_data(world), layer.selected_label)
-    settle(dock)
 
 
 def test_a_stroke_with_the_mouse_teaches_and_the_keys_undo_it(window, dock, tmp_path):

@@ -123,6 +123,24 @@ def test_settings_that_do_nothing_are_hidden(viewer, open_dock):
     assert "H and E stains" not in choices("color_space")
 
 
+def test_cure_hides_what_its_graph_linkage_does_not_use(viewer, open_dock):
+    def shown():
+        settle(dock)
+        return {name for name, each in dock.tune.method.controls.items() if each.native.isVisible()}
+
+    viewer.add_image(stripes())
+    dock = open_dock("CURE")
+    dock.tune.advanced.expand(animate=False)
+    assert shown() == set(cs.CURE.model_fields)
+    linkage = dock.tune.method.controls["linkage"]
+    height = linkage.native.y()
+    linkage.box.setCurrentText("Strongest connection")
+    assert shown() == {"n_clusters", "linkage"}
+    assert linkage.native.y() == height
+    dock.method = cs.APCURE()
+    assert shown() >= {"n_representatives", "shrink"}
+
+
 @pytest.mark.parametrize(
     ("query", "found"),
     [

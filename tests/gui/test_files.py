@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import rasterio
 import tifffile
-from gui.driving import choose_axes, click, click_row, rename_row, run, settle, stripes
+from gui.driving import OURS, choose_axes, click, click_row, rename_row, run, settle, stripes
 from napari.components import ViewerModel
 from PIL import Image as Picture
 from qtpy.QtWidgets import QApplication
@@ -14,7 +14,6 @@ import napari_clusterseg as cs
 from napari_clusterseg import samples
 from napari_clusterseg.gui import layer_image, segment_layer
 
-OURS = "napari-clusterseg"
 TRANSFORM = rasterio.Affine(10, 0, 500_000, 0, -10, 4_000_000)
 
 

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-import rasterio
 from gui.driving import (
     OURS,
     assert_all_agree,
@@ -15,16 +14,10 @@ from gui.driving import (
     stripe_labels,
     stripes,
     type_into,
+    write_map,
 )
 
 import napari_clusterseg as cs
-
-
-def write_map(path, values):
-    place = {"crs": "EPSG:4326", "transform": rasterio.Affine(0.001, 0, 10, 0, -0.001, 50)}
-    with rasterio.open(path, "w", "GTiff", 60, 40, 1, dtype=values.dtype, **place) as out:
-        out.write(values, 1)
-    return path
 
 
 def write_fields(path, *covers):

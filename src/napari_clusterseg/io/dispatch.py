@@ -11,6 +11,7 @@ from napari_clusterseg.io.bands import chosen
 from napari_clusterseg.io.failures import naming
 from napari_clusterseg.io.formats import data_file, is_zarr
 from napari_clusterseg.io.positions import check_position
+from napari_clusterseg.io.products.finding import is_older_landsat
 from napari_clusterseg.io.remote import Location, as_path
 from napari_clusterseg.io.stored import Stored
 
@@ -70,6 +71,12 @@ def stored_levels(path: Path, axes: str | None, position: int | None) -> Iterabl
         from napari_clusterseg.io.readers import ome_zarr
 
         return ome_zarr.levels(path, position)
+    if is_older_landsat(path):
+        raise ValueError(
+            "it is from before Landsat's Collection 2, so its scaling and its cloud flags are not "
+            "known. Download the scene again from Collection 2. Or, to work on its raw "
+            "counts with the clouds left in, open the band files together as a list"
+        )
     if path.is_dir() and not name.endswith(formats.OTHER_SUFFIXES):
         raise ValueError(
             "it is a folder, but no Zarr store and no satellite product. If it holds slices or "

@@ -26,7 +26,8 @@ VERSION = 2
 MAX_BYTES = 64 * 2**20
 MAX_STAGES = 200
 
-_REFINE = "refine"
+REFINE = "refine"
+"""The `kind` of the stage that is learned from painted pixels."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -90,8 +91,8 @@ class Classifier(Clustering):
         Once a class is discarded, the refinement before it stays for good: it says which pixels
         are discarded, and later examples have no number for those.
         """
-        last = next((s for s in reversed(self.stages) if s.kind == _REFINE or s.discards), None)
-        return last if last is not None and last.kind == _REFINE else None
+        last = next((s for s in reversed(self.stages) if s.kind == REFINE or s.discards), None)
+        return last if last is not None and last.kind == REFINE else None
 
     def merge(self, labels: Iterable[int]) -> Self:
         """With these classes joined into the lowest of them. Later classes move down."""

@@ -8,6 +8,7 @@ import numpy as np
 import pint
 
 from napari_clusterseg.arrays import AnyArray, as_dask
+from napari_clusterseg.gui.layers.class_map import is_patchy
 from napari_clusterseg.gui.layers.composite import COMPOSITE_KEY, Composite, deserves_composite
 from napari_clusterseg.gui.layers.map_frame import MAP_KEY, OnMap
 from napari_clusterseg.gui.layers.origin import IMAGE_KEY
@@ -30,7 +31,7 @@ def image_layers(levels: Sequence[Image], name: str) -> list[LayerData]:
     levels = [_in_display_order(level) for level in levels]
     data, keywords, kind = image_layer(levels, name)
     if not deserves_composite(levels[0]):
-        return [(data, keywords, kind)]
+        return [(data, keywords | _class_map_look(levels[0]), kind)]
     composite = Composite.of(levels)
     keywords |= {
         "visible": False,
@@ -39,6 +40,17 @@ def image_layers(levels: Sequence[Image], name: str) -> list[LayerData]:
     colored = {"name": f"{name} colours", "rgb": True, "multiscale": len(levels) > 1}
     colored |= _placement(levels[0], levels[0].label_axes, {COMPOSITE_KEY: composite})
     return [(data, keywords, kind), (composite.data, colored, kind)]
+
+
+def _class_map_look(image: Image) -> dict[str, Any]:
+    """On napari's scale of 0 to 255, a map of classes would be a black sheet."""
+    data = image.data
+    is_plane = data.ndim == 2 and data.dtype.kind in "iu"
+    if not (is_plane and isinstance(data, np.ndarray) and is_patchy(data)):
+        return {}
+    has_class = True if image.nodata is None else data != image.nodata
+    limits = int(data.min(initial=0, where=has_class)), int(data.max(initial=1, where=has_class))
+    return {"contrast_limits": limits, "opacity": 0.6}
 
 
 def _placement(image: Image, axes: str, metadata: dict[str, Any]) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from napari_clusterseg.gui.layers.axes import named_axes
 from napari_clusterseg.gui.layers.origin import SAVED_KEY
 from napari_clusterseg.gui.layers.outputs import OUTPUT_KEY, Output
 from napari_clusterseg.gui.layers.transform import LayerTransform
+from napari_clusterseg.gui.messages import in_labels
 from napari_clusterseg.image.image import Image
 from napari_clusterseg.io.results import SavedResult
 
@@ -35,7 +36,7 @@ def write_labels(path: str, layers: Sequence[LayerData]) -> list[str]:
         _write(path, *layers[0][:2])
     except ValueError as error:
         # napari takes a ValueError to mean that no writer fits, and drops its message.
-        raise OSError(str(error)) from error
+        raise OSError(in_labels(str(error))) from error
     return [path]
 
 

@@ -181,13 +181,13 @@ class ChooseKPanel(Column):
         self.picked.emit(replace(self._request, method=method, model=model))
 
     def _save_table(self) -> None:
-        path = ask_save_path(self, "Save the sweep", "k_sweep", {"CSV": [".csv"]})
+        path = ask_save_path(self, self._controller, "Save the sweep", "k_sweep", {"CSV": [".csv"]})
         if path and self.so_far:
             _, table, inputs = self.so_far
             self._controller.save(path, lambda progress: io.write_csv(path, table, protect=inputs))
 
     def _save_chart(self) -> None:
-        path = ask_save_path(self, "Save the chart", "k_sweep", {"PNG": [".png"]})
+        path = ask_save_path(self, self._controller, "Save the chart", "k_sweep", {"PNG": [".png"]})
         if path and self.so_far:
             with self._controller.reporting():
                 self.chart.save(path, self.so_far.inputs)

@@ -16,10 +16,12 @@ from qtpy.QtWidgets import QComboBox, QSizePolicy
 from napari_clusterseg.gui.controller import DockController
 from napari_clusterseg.gui.layer_watcher import TRANSFORM_EVENTS
 from napari_clusterseg.gui.layers.checksum import layer_checksum
+from napari_clusterseg.gui.layers.class_map import looks_like_classes
 from napari_clusterseg.gui.layers.composite import composite_of, partner_of
 from napari_clusterseg.gui.layers.layer_input import LayerInput, Snapshot, can_be_channels
 from napari_clusterseg.gui.layers.outputs import OUTPUT_KEY
 from napari_clusterseg.gui.layers.placed_image import PlacedImage, open_input
+from napari_clusterseg.gui.messages import in_labels
 from napari_clusterseg.gui.state.state import DockState
 from napari_clusterseg.gui.widgets.layout import Column, Note, fill
 from napari_clusterseg.gui.wording import describe_image
@@ -70,6 +72,7 @@ class ImageChooser(Column):
         self._options: dict[tuple[Hashable, ...], ImageOptions] = {}
         self._inputs: tuple[LayerInput, ...] | None = None
         self._summary = ""
+        self._class_maps: dict[Hashable, bool] = {}
         self.image.currentIndexChanged.connect(self._on_picked)
         controller.runner.failed.connect(self._on_failed)
         self._layers.selection.events.changed.connect(self._follow_selection)
@@ -79,7 +82,7 @@ class ImageChooser(Column):
 
     def start(self) -> None:
         """Choose the selected image, or else the topmost."""
-        self.choose(self._selected_images() or self._users_images()[-1:])
+        self.choose(self._selected_images() or self._topmost())
 
     def choose(self, chosen: list[layers.Image]) -> None:
         """Make these layers the ones to segment."""
@@ -152,13 +155,32 @@ class ImageChooser(Column):
     def _users_images(self) -> list[layers.Image]:
         return [layer for layer in self._images() if OUTPUT_KEY not in layer.metadata]
 
+    def _topmost(self) -> list[layers.Image]:
+        return [layer for layer in self._users_images() if not self._is_reference(layer)][-1:]
+
     def _selected_images(self) -> list[layers.Image]:
+        """The user's images that are selected. A class map alone is there for reference."""
         selection = self._layers.selection
-        return [
+        selected = [
             layer
             for layer in self._users_images()
             if layer in selection or partner_of(layer, self._layers) in selection
         ]
+        return [] if len(selected) == 1 and self._is_reference(selected[0]) else selected
+
+    def _is_class_map(self, layer: layers.Image) -> bool:
+        if layer.unique_id not in self._class_maps:
+            self._class_maps[layer.unique_id] = looks_like_classes(layer)
+        return self._class_maps[layer.unique_id]
+
+    def _is_reference(self, layer: layers.Layer | None) -> bool:
+        """Whether this is a class map that was not chosen, and another image is none."""
+        return (
+            isinstance(layer, layers.Image)
+            and layer not in self.chosen
+            and self._is_class_map(layer)
+            and not all(map(self._is_class_map, self._users_images()))
+        )
 
     def _list(self) -> None:
         images, several = self._images(), len(self.chosen) > 1
@@ -179,6 +201,8 @@ class ImageChooser(Column):
         active = self._layers.selection.active
         if not self.chosen and isinstance(active, layers.Labels) and active.source.path:
             lines.append("If napari took your image for labels, right-click it: Convert to Image.")
+        if active is not None and self._is_reference(active):
+            lines.append(f"{active.name!r} looks like a class map. To segment it, choose it above.")
         self.note.say(" ".join(lines).strip())
 
     def _describe(self) -> None:
@@ -188,7 +212,7 @@ class ImageChooser(Column):
             chosen = _input(group, ImageOptions(axes=options.axes))
         except ValueError as error:
             self._controller.runner.cancel("describe")
-            self._say(str(error))
+            self._say(in_labels(str(error)))
             return
         self._controller.runner.start("describe", partial(_open, chosen), self._on_described)
 
@@ -199,7 +223,7 @@ class ImageChooser(Column):
 
     def _on_failed(self, purpose: str, error: Exception) -> None:
         if purpose == "describe":
-            self._say(str(error))
+            self._say(in_labels(str(error)))
 
     def _on_picked(self, index: int) -> None:
         if picked := self._images()[index : index + 1]:
@@ -224,7 +248,7 @@ class ImageChooser(Column):
             self._list()
             self._say()
         else:
-            self.choose(remaining or self._selected_images() or self._users_images()[-1:])
+            self.choose(remaining or self._selected_images() or self._topmost())
 
     def _on_layer_event(self, event: Event) -> None:
         layer = event.sources[0]

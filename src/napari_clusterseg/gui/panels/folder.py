@@ -78,7 +78,9 @@ class FolderPanel(Column):
 
     def _on_browse(self) -> None:
         box = next(box for box, browse in self._browse.items() if browse is self.sender())
-        if folder := ask_folder(self, "Choose a folder", Path(box.text()) if box.text() else None):
+        if folder := ask_folder(
+            self, self._controller, "Choose a folder", Path(box.text()) if box.text() else None
+        ):
             box.setText(str(folder))
 
     def _on_start(self) -> None:

@@ -184,7 +184,7 @@ class ImagePage(Column):
     def _on_mask_picked(self, index: int) -> None:
         if index < len(self._masks):
             self._chooser.set_options(mask=self._masks[index], mask_values="", invert=False)
-        elif path := ask_open_path(self, "Choose a mask", _MASK_FILES):
+        elif path := ask_open_path(self, self._controller, "Choose a mask", _MASK_FILES):
             self._chooser.set_options(mask=path, mask_values="", invert=False)
         self.refresh()
 

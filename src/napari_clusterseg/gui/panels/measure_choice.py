@@ -5,13 +5,13 @@ from __future__ import annotations
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 from napari import layers
 from napari.utils.events import Event
 from qtpy.QtWidgets import QComboBox
 
 from napari_clusterseg import io
 from napari_clusterseg.gui.controller import DockController
+from napari_clusterseg.gui.layers.class_map import may_hold_classes
 from napari_clusterseg.gui.layers.masks import VECTOR_KEY, mask_of
 from napari_clusterseg.gui.layers.origin import SAVED_KEY, file_of
 from napari_clusterseg.gui.layers.outputs import is_aid, output_of
@@ -115,8 +115,7 @@ class RegionsChoice(Fields):
             for layer in reversed(self._controller.viewer.layers)
             if isinstance(layer, layers.Image)
             and layer.unique_id not in shown.placed.input.ids
-            and len(layer.data.shape) == 2
-            and np.issubdtype(layer.dtype, np.integer)
+            and may_hold_classes(layer)
             and (file := file_of(layer))
         ]
 
@@ -131,6 +130,8 @@ class RegionsChoice(Fields):
                     self.choose(self._entries[index])
             else:
                 pattern = _FILES.format(" ".join(f"*{suffix}" for suffix in io.VECTOR_SUFFIXES))
-                if path := ask_open_path(self, "Choose polygons or labels", pattern):
+                if path := ask_open_path(
+                    self, self._controller, "Choose polygons or labels", pattern
+                ):
                     self.choose(path)
         self._list()

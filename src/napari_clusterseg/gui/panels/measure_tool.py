@@ -114,6 +114,6 @@ class MeasureTool(Column, Generic[Outcome]):
     def _ask_export(self) -> None:
         if shown := self._controller.shown:
             name = f"{self._controller.name_of(shown.placed)}_{self._name}"
-            if path := ask_save_path(self, "Export", name, {"CSV": (".csv",)}):
+            if path := ask_save_path(self, self._controller, "Export", name, {"CSV": (".csv",)}):
                 with self._controller.reporting():
                     self.export_to(path)

@@ -108,7 +108,11 @@ class SavePage(Column):
         names = [controller.name_of(shown.placed) for shown in controller.rendered.shown]
         several = len(names) > 1 and self.every_image.isChecked()
         path = ask_save_path(
-            self, "Export", what if several else f"{names[controller.focus]}_{what}", formats
+            self,
+            self._controller,
+            "Export",
+            what if several else f"{names[controller.focus]}_{what}",
+            formats,
         )
         if path and (what == "table" or not several or self._may_replace(paths_for(names, path))):
             with controller.reporting():
@@ -123,7 +127,9 @@ class SavePage(Column):
         return not existing or QMessageBox.question(self, "Export", question) == yes
 
     def _ask_save_model(self) -> None:
-        if path := ask_save_path(self, "Save the model", "classes", {"Model": (".json",)}):
+        if path := ask_save_path(
+            self, self._controller, "Save the model", "classes", {"Model": (".json",)}
+        ):
             with self._controller.reporting():
                 state, replay = self._controller.state(), self._controller.replay
                 self._controller.save(
@@ -131,11 +137,11 @@ class SavePage(Column):
                 )
 
     def _ask_model(self) -> None:
-        if path := ask_open_path(self, "Apply a model", "Model (*.json)"):
+        if path := ask_open_path(self, self._controller, "Apply a model", "Model (*.json)"):
             self.model_chosen.emit(path)
 
     def _ask_result(self) -> None:
-        if path := ask_open_path(self, "Continue a saved result", _RESULT_FILES):
+        if path := ask_open_path(self, self._controller, "Continue a saved result", _RESULT_FILES):
             self.result_chosen.emit(path.parent if path.name == "zarr.json" else path)
 
     def _copy(self) -> None:

@@ -10,10 +10,12 @@ from napari.utils.notifications import (
 from qtpy.QtWidgets import QCheckBox, QProgressBar, QSizePolicy
 
 from napari_clusterseg.gui.controller import DockController
+from napari_clusterseg.gui.messages import in_labels
 from napari_clusterseg.gui.runs.rendering import Rendered
 from napari_clusterseg.gui.state.edits import Teach
 from napari_clusterseg.gui.widgets.layout import Column, Note, Row, button, rich_text
 from napari_clusterseg.gui.wording import count
+from napari_clusterseg.model.classifier import REFINE
 
 _FIRST_LOOK = "This is a first look, fitted on a part of the image."
 _IGNORED_PAINT = "Paint on discarded or left-out pixels was ignored."
@@ -60,7 +62,7 @@ class StatusPanel(Column):
 
     def complain(self, error: Exception) -> None:
         """Tell the user of an error. Only one that they can't mend comes with a traceback."""
-        text = str(error) or type(error).__name__
+        text = in_labels(str(error)) or type(error).__name__
         if self._controller.dragging and text == self.text:
             return
         self._say(text)
@@ -72,7 +74,7 @@ class StatusPanel(Column):
     def _say(self, text: str) -> None:
         """Show a message. All of a long one is in its tooltip, so that the table stays in view."""
         self.text, is_long = text, len(text) > _LONGEST_TEXT
-        self.note.setText(text[: _LONGEST_TEXT - 1] + "…" if is_long else text)
+        self.note.setText(text[:_LONGEST_TEXT].rsplit(" ", 1)[0] + "…" if is_long else text)
         self.note.setToolTip(rich_text(text) if is_long else "")
         self.note.setVisible(self._busy_row.isHidden())
 
@@ -116,10 +118,9 @@ class StatusPanel(Column):
             self._say("")
             return
         classes = count(len(rendered.model.classes.in_use), "class", "classes")
-        strokes = " and your strokes" if any(s.result.examples for s in rendered.shown) else ""
         notes = [_FIRST_LOOK] if rendered.state.fit.is_first_look else rendered.notes
         notes = [_IGNORED_PAINT, *notes] if _has_ignored_paint(rendered) else notes
-        self._say(" ".join([f"{classes}, from {rendered.model.method.title}{strokes}.", *notes]))
+        self._say(" ".join([f"{classes}, from {_origin(rendered)}.", *map(in_labels, notes)]))
 
     def _remind_of_corrections(self) -> None:
         history = self._controller.history
@@ -137,7 +138,24 @@ class StatusPanel(Column):
             self._warned = rendered.notes
             for note in rendered.notes:
                 if note not in known:
-                    show_warning(note)
+                    show_warning(in_labels(note))
+
+
+def _origin(rendered: Rendered) -> str:
+    """What made the classes, such as "the model dab.json (K-means, refined and edited)"."""
+    fit, title = rendered.state.fit, rendered.model.method.title
+    has_strokes = any(each.result.examples for each in rendered.shown)
+    if fit.path:
+        # The user's strokes take the place of those that the file's model had learned from.
+        replaced = fit.model.refinement if has_strokes else None
+        done = {
+            "refined" if stage.kind == REFINE else "edited"
+            for stage in fit.model.stages
+            if stage is not replaced
+        }
+        history = ", " + " and ".join(sorted(done, reverse=True)) if done else ""
+        title = f"the {'result' if fit.saved else 'model'} {fit.path.name} ({title}{history})"
+    return title + " and your strokes" * has_strokes
 
 
 def _has_ignored_paint(rendered: Rendered) -> bool:

@@ -1,23 +1,30 @@
-"""Asking for a file's name."""
+"""Asking for a file's name. A dock's first dialog starts beside the image, and each later one
+where it last saved."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
+from napari.layers import Image
 from napari.utils.history import get_save_history, update_save_history
 from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
 
+from napari_clusterseg.gui.layers.origin import file_of
+from napari_clusterseg.gui.presenter import Presenter
 from napari_clusterseg.gui.wording import file_name
+
+_last_folders: WeakKeyDictionary[Presenter, Path] = WeakKeyDictionary()
 
 
 def ask_save_path(
-    parent: QWidget, title: str, name: str, formats: Mapping[str, Sequence[str]]
+    parent: QWidget, dock: Presenter, title: str, name: str, formats: Mapping[str, Sequence[str]]
 ) -> Path | None:
     """Where to save, or None if the user declines. The first of `formats` is the default."""
     filters = {
         f"{kind} ({' '.join('*' + e for e in ends)})": ends for kind, ends in formats.items()
     }
     default = next(iter(filters.values()))
-    start = Path(get_save_history()[0], file_name(name) + default[0])
+    start = _start_folder(dock) / (file_name(name) + default[0])
     chosen, used = QFileDialog.getSaveFileName(parent, title, str(start), ";;".join(filters))
     if not chosen:
         return None
@@ -29,16 +36,27 @@ def ask_save_path(
             if answer != QMessageBox.StandardButton.Yes:
                 return None
     update_save_history(chosen)
+    _last_folders[dock] = Path(chosen).parent
     return Path(chosen)
 
 
-def ask_open_path(parent: QWidget, title: str, pattern: str) -> Path | None:
+def ask_open_path(parent: QWidget, dock: Presenter, title: str, pattern: str) -> Path | None:
     """An existing file, or None if the user declines."""
-    chosen, _ = QFileDialog.getOpenFileName(parent, title, get_save_history()[0], pattern)
+    chosen, _ = QFileDialog.getOpenFileName(parent, title, str(_start_folder(dock)), pattern)
     return Path(chosen) if chosen else None
 
 
-def ask_folder(parent: QWidget, title: str, start: Path | None = None) -> Path | None:
+def ask_folder(parent: QWidget, dock: Presenter, title: str, start: Path | None) -> Path | None:
     """An existing folder, or None if the user declines."""
-    chosen = QFileDialog.getExistingDirectory(parent, title, str(start or get_save_history()[0]))
+    chosen = QFileDialog.getExistingDirectory(parent, title, str(start or _start_folder(dock)))
     return Path(chosen) if chosen else None
+
+
+def _start_folder(dock: Presenter) -> Path:
+    """Where the dock last saved, or else beside the result's image or the topmost with a file."""
+    if dock in _last_folders:
+        return _last_folders[dock]
+    images = [layer for layer in reversed(dock.viewer.layers) if isinstance(layer, Image)]
+    own = dock.shown.placed.input.ids if dock.shown else ()
+    files = map(file_of, sorted(images, key=lambda layer: layer.unique_id not in own))
+    return next((file.absolute().parent for file in files if file), Path(get_save_history()[0]))

@@ -43,14 +43,15 @@ class Form(QObject, Generic[SettingsT]):
         self.defaults: dict[str, Any] = dict(kind())
         self.values: dict[str, Any] = {}
         self._image: Image | None = None
-        for name, field in kind.model_fields.items():
-            control = self.controls[name]
+        self._titles = {name: field.title or name for name, field in kind.model_fields.items()}
+        for name in self._row_order():
+            control, field = self.controls[name], kind.model_fields[name]
             control.setParent(self)
             control.setObjectName(name)
             control.edited.connect(self._on_edited)
             if isinstance(control, SlidControl):
                 control.dragged.connect(self.dragged)
-            self._group(name).add(field.title or name, control.native, field.description or "")
+            self._group(name).add(self._titles[name], control.native, field.description or "")
         self.update(self.defaults)
 
     def display(self, name: str) -> Display:
@@ -62,7 +63,7 @@ class Form(QObject, Generic[SettingsT]):
         try:
             return self.kind(**self.values)
         except ValidationError as error:
-            raise ValueError(explain(error)) from None
+            raise ValueError(explain(error, self._titles)) from None
 
     def set(self, settings: SettingsT) -> None:
         """Show `settings`."""
@@ -92,6 +93,15 @@ class Form(QObject, Generic[SettingsT]):
             if isinstance(control, ChannelList | ChannelPairs)
         }
 
+    def _row_order(self) -> list[str]:
+        """A row lies below the one that shows or hides it, so that this stays under the mouse."""
+        places = {name: place for place, name in enumerate(self.controls)}
+
+        def rank(name: str) -> float:
+            return max(places[name], places.get(self.display(name).needs or "", -1) + 0.5)
+
+        return sorted(places, key=rank)
+
     def _group(self, name: str) -> Fields:
         return self.advanced if self.display(name).advanced else self.basic
 
@@ -101,10 +111,11 @@ class Form(QObject, Generic[SettingsT]):
     def _hide_what_does_nothing(self) -> None:
         for name, control in self.controls.items():
             display = self.display(name)
-            if display.needs and display.needs_one_of:
-                shown = self.values[display.needs] in display.needs_one_of or self._is_changed(name)
-            elif display.needs:
-                shown = self._is_changed(display.needs)
+            needs = display.needs if display.needs in self.values else None
+            if needs and display.needs_one_of:
+                shown = self.values[needs] in display.needs_one_of or self._is_changed(name)
+            elif needs:
+                shown = self._is_changed(needs)
             else:
                 shown = is_kind(self._image, display.only) or self._is_changed(name)
             self._group(name).show_row(control.native, shown)

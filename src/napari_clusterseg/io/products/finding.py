@@ -21,14 +21,17 @@ _SAFE_FOLDERS = [
 ] + ["R?0m"]
 # Landsat's names before Collection 2, which say the scene but have another scaling.
 _OLDER_SCENE = re.compile(r"L[COTEM](\d{14}[A-Z]{3}\d\d|0\d_L1[A-Z]{2}_\d{6}_\d{8}_\d{8}_01_\w\w)")
+_OLDER_BAND = re.compile(rf"{_OLDER_SCENE.pattern}_(?i:B\d|sr_band\d)")
 
 
 def is_product(path: Path) -> bool:
     """Whether this is the folder or the archive of a product. It reads only names."""
-    with suppress(OSError, tarfile.TarError, zipfile.BadZipFile):
-        if path.suffix.lower() in ARCHIVE_SUFFIXES or path.is_dir():
-            return any(map(_is_band, _members(path)))
-    return False
+    return any(map(_is_band, _members_if_any(path)))
+
+
+def is_older_landsat(path: Path) -> bool:
+    """Whether a folder or an archive holds Landsat's bands from before Collection 2."""
+    return any(_OLDER_BAND.match(each.name) for each in _members_if_any(path))
 
 
 def products_at(path: Path) -> list[Product]:
@@ -95,6 +98,14 @@ def _is_beside(accessory: Member, band: Member, is_only_scene: bool) -> bool:
     root = accessory.path.split("/GRANULE/")[0].removesuffix(f"/{accessory.name}")
     is_own = is_only_scene or band.path.startswith(f"{root}/GRANULE/")
     return _is_unnamed_accessory(accessory.name) and is_own
+
+
+def _members_if_any(path: Path) -> list[Member]:
+    """`_members`, or none for another kind of file or a damaged one."""
+    with suppress(OSError, tarfile.TarError, zipfile.BadZipFile):
+        if path.suffix.lower() in ARCHIVE_SUFFIXES or path.is_dir():
+            return _members(path)
+    return []
 
 
 def _members(path: Path) -> list[Member]:

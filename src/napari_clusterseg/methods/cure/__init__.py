@@ -13,6 +13,8 @@ class CureSettings(Settings):
         10,
         "Representatives",
         "How many points outline each class. More of them follow a finer shape.",
+        needs="linkage",
+        needs_one_of=("nearest",),
         ge=1,
         le=100_000,
     )
@@ -21,6 +23,8 @@ class CureSettings(Settings):
         "Shrink",
         "How far the representatives move towards their class's mean. Low follows long shapes, "
         "and high resists outliers.",
+        needs="linkage",
+        needs_one_of=("nearest",),
         ge=0,
         le=1,
     )
@@ -50,6 +54,8 @@ class CURE(CureSettings, Method):
         "Outlier share",
         "Part-way, clusters with less than this share of the pixels are set aside as outliers.",
         advanced=True,
+        needs="linkage",
+        needs_one_of=("nearest",),
         ge=0,
         le=0.5,
     )
