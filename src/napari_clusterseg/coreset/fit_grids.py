@@ -13,6 +13,8 @@ from napari_clusterseg.coreset.grid import Grid
 from napari_clusterseg.features.prepared import PreparedImage
 from napari_clusterseg.features.scaler import Scaler
 from napari_clusterseg.kernels.distances import assign_nearest
+from napari_clusterseg.kernels.fuzzy import masses_of
+from napari_clusterseg.kernels.jit import kernel
 from napari_clusterseg.tiling import passes
 from napari_clusterseg.tiling.boxes import Box, Shape, box_at, grow, split, whole, within
 
@@ -83,11 +85,11 @@ def _match(grids: list[Grid], coreset: Coreset) -> None:
         return out
 
     members = [nearest(grid.block) for grid in grids]
-    have = sum(np.bincount(m, g.weights, len(strata)) for m, g in zip(members, grids, strict=True))
+    have = sum(masses_of(m, g.weights, len(strata)) for m, g in zip(members, grids, strict=True))
     want = coreset.masses(nearest(coreset.block)[: coreset.size], len(strata))
     factors = np.divide(want, have, out=np.ones(len(strata)), where=(want > 0) & (have > 0))
     for own, grid in zip(members, grids, strict=True):
-        grid.weights *= factors.astype(np.float32)[own]
+        grid.weights *= factors.astype(np.float32).take(own)
 
 
 def _weights(grid: Grid, parts: list[_WeightedBox], boxes: list[Box]) -> Array:
@@ -96,9 +98,10 @@ def _weights(grid: Grid, parts: list[_WeightedBox], boxes: list[Box]) -> Array:
         parts, boxes, grid.image_view(weights), grid.image_view(grid.keep), strict=True
     ):
         inner = within(part.box, box)[1:]
-        weight[inner] = keep[inner] * (
-            1 if part.pixels is None else part.pixels / keep[inner].sum()
-        )
+        own = weight[inner]
+        own[...] = keep[inner]
+        if part.pixels is not None:
+            own *= part.pixels / own.sum()
     return weights
 
 
@@ -107,22 +110,22 @@ def _choose(
 ) -> list[list[_WeightedBox]]:
     """Choose among the cells that the sample falls in, half by pixels and half by variance."""
     assert sample.index is not None
-    starts = np.cumsum([0, *(image.canonical.size for image in images)])
-    shapes = np.array([image.canonical.shape for image in images])
-    sizes = np.array([_cell_shape(image.canonical.shape) for image in images])
-    numbers, places = locate(images, sample.index)
-    cells = places - places % sizes[numbers]
-    corners = starts[numbers] + (cells * _strides(shapes)[numbers]).sum(axis=1)
-    _, first, member = np.unique(corners, return_index=True, return_inverse=True)
+    shapes = [image.canonical.shape for image in images]
+    sizes = np.array([_cell_shape(shape) for shape in shapes])
+    starts = np.cumsum([0, *map(math.prod, shapes)])
+    corners = np.empty(len(sample.index), np.int64)
+    numbers = np.searchsorted(starts, sample.index, side="right") - 1
+    cell_corners(sample.index, numbers, starts, np.array(shapes), sizes, corners)
+    corners, member = np.unique(corners, return_inverse=True)
     pixels = np.bincount(member, sample.weights)
     far = np.bincount(member, sample.weights * (scaler.forward(sample.features) ** 2).sum(axis=1))
     count = max(_GROUPS, budget // int(sizes.prod(axis=1).max()))
     picks, chances = evenly(pixels / pixels.sum() + far / (far.sum() or 1), count)
     chosen: list[list[_WeightedBox]] = [[] for _ in images]
-    for pick, chance in zip(picks, chances, strict=True):
-        number, corner = numbers[first[pick]], cells[first[pick]]
-        box = box_at(corner.tolist(), sizes[number].tolist(), shapes[number].tolist())
-        chosen[number].append(_WeightedBox(box, pixels[pick] / chance))
+    numbers, places = locate(images, corners[picks])
+    for number, corner, own in zip(numbers, places.tolist(), pixels[picks] / chances, strict=True):
+        box = box_at(corner, sizes[number].tolist(), shapes[number])
+        chosen[number].append(_WeightedBox(box, own))
     return chosen
 
 
@@ -135,6 +138,17 @@ def _cell_shape(shape: Shape) -> Shape:
     return tuple(cell)
 
 
-def _strides(shapes: Array) -> Array:
-    strides: Array = np.cumprod(shapes[:, ::-1], axis=1)[:, ::-1] // shapes
-    return strides
+@kernel
+def cell_corners(
+    index: Array, numbers: Array, starts: Array, shapes: Array, sizes: Array, out: Array
+) -> None:
+    """The index of the first pixel of each pixel's cell. The pixels lie in the images `numbers`,
+    which begin at the indices `starts` and have these `shapes` and `sizes` of cells."""
+    for n in range(len(index)):
+        image = numbers[n]
+        rest, stride, out[n] = index[n] - starts[image], 1, index[n]
+        for axis in range(3, 0, -1):
+            if shapes[image, axis] > 1:
+                rest, place = divmod(rest, shapes[image, axis])
+                out[n] -= place % sizes[image, axis] * stride
+                stride *= shapes[image, axis]

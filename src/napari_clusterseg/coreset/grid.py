@@ -35,6 +35,8 @@ class Grid:
     reach: tuple[int, ...]
     """The window's radius along Z, Y and X."""
     spacing: tuple[float, ...]
+    occupied: Array
+    """Bool `(tiles, Z, Y)`: whether a row holds an included pixel."""
     order: tuple[int, ...] = (0, 1, 2)
     """The image's axes that serve as the grid's Z, Y and X. Rows are padded to whole vectors, so
     in a narrow image they run along its longest axis."""
@@ -50,16 +52,21 @@ class Grid:
         reach = tuple(min(radius, size - 1) for size in shape[1:])
         margin, pitches = _geometry(shape, reach)
         length = padded(2 * margin + shape[0] * pitches[0])
-        keep = zeros(length)
-        grid = cls(zeros(scaler.n_features, length), keep, keep, shape, reach, spacing, order)
-        values, kept = grid.image_view(grid.block), grid.image_view(keep)
+        block, keep = zeros(scaler.n_features, length), zeros(length)
+        grid = cls(block, keep, keep, shape, reach, spacing, np.zeros(shape[:3], bool), order)
+        values, kept = grid.image_view(block), grid.image_view(keep)
+        scaled, start = scaler.block(_joined(tiles)), 0
         for number, tile in enumerate(tiles):
-            z, y, x = (slice(size) for size in tile.shape[1:])
-            block = scaler.block(tile)[:, : tile.size]
-            if tile.keep is not None:
-                block *= tile.keep
-            values[:, number, z, y, x] = block.reshape(-1, *tile.shape[1:])
-            kept[number, z, y, x] = 1 if tile.keep is None else tile.keep.reshape(tile.shape[1:])
+            own, extent = scaled[:, start : start + tile.size], tile.shape[1:]
+            place, start = (number, *map(slice, extent)), start + tile.size
+            rows = (number, *(slice(extent[axis]) for axis in order[:2]))
+            if tile.keep is None:
+                kept[place] = grid.occupied[rows] = True
+            else:
+                own *= tile.keep
+                kept[place] = flags = tile.keep.reshape(extent)
+                grid.occupied[rows] = flags.transpose(order).any(axis=-1)
+            values[:, *place] = own.reshape(-1, *extent)
         return grid
 
     @property
@@ -91,23 +98,22 @@ class Grid:
 
     def image_view(self, planes: Array) -> Array:
         """Like `view`, with the axes in the image's own order."""
-        return np.moveaxis(self.view(planes), (-3, -2, -1), [axis - 3 for axis in self.order])
+        view, lead = self.view(planes), planes.ndim
+        return view.transpose(*range(lead), *(lead + self.order.index(axis) for axis in range(3)))
 
     def rows(self) -> tuple[Array, Array]:
         """Where each row with an included pixel starts, and its tile, Z and Y."""
         margin, pitches = _geometry(self.shape, self.reach)
-        places = np.argwhere(self.view(self.keep).any(axis=-1))
+        places = np.argwhere(self.occupied)
         return margin + (places * pitches).sum(axis=1), places
 
     def spans(self) -> Array:
         """The start and length of runs of those rows, none longer than `longest_span`."""
-        starts = self.rows()[0]
+        starts, pitch = self.rows()[0], self.pitch
         number = np.arange(len(starts))
-        run_start = np.maximum.accumulate(
-            np.where(np.diff(starts, prepend=-1) != self.pitch, number, 0)
-        )
-        first = np.flatnonzero((number - run_start) % (self.longest_span // self.pitch) == 0)
-        return np.stack([starts[first], np.diff(first, append=len(starts)) * self.pitch], axis=1)
+        run_start = np.maximum.accumulate(np.where(np.diff(starts, prepend=-1) != pitch, number, 0))
+        first = np.flatnonzero((number - run_start) % (self.longest_span // pitch) == 0)
+        return np.stack([starts[first], np.diff(first, append=len(starts)) * pitch], axis=1)
 
     def window(
         self, coupling: Callable[[Array], Array], total: float | None = None
@@ -136,6 +142,13 @@ class Grid:
     @property
     def _finest(self) -> float:
         return min((s for s, r in zip(self.spacing, self.reach, strict=True) if r), default=1.0)
+
+
+def _joined(tiles: Sequence[Tile]) -> Tile:
+    """The values of all the tiles in turn. Small tiles are far quicker to scale together."""
+    if len(tiles) == 1:
+        return tiles[0]
+    return Tile.of(np.concatenate([tile.values.T[tile.channels] for tile in tiles], axis=1).T)
 
 
 def _axis_order(sizes: Sequence[int]) -> tuple[int, ...]:

@@ -5,12 +5,13 @@ import numpy as np
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.blocks import LANES
 from napari_clusterseg.kernels.jit import helper, kernel
-from napari_clusterseg.kernels.lanes import get, put, smaller, spread, total
+from napari_clusterseg.kernels.lanes import Lanes, get, put, smaller, spread, total
 from napari_clusterseg.kernels.powers import LOG2_E, log2, power
 
 RUN = 32 * LANES
 """Pixels that are summed in float32 before the sum moves to float64."""
 
+_TALLIES = 8  # Neighbours with one label add to different sums, and so need not wait.
 _TINY = 1e-15  # A pixel exactly on a centre has no cost.
 
 
@@ -30,6 +31,14 @@ def costs_to_memberships(costs: Array, size: int, fuzziness: float) -> None:
             put(costs, (j, i), membership)
             whole += membership
         put(costs, (count, i), whole)
+
+
+@helper
+def add_inverse(costs: Array, j: int, i: int, cost: Lanes) -> None:
+    """`costs_to_memberships` at a fuzziness of 2, for one cost. The last row must start at 0."""
+    membership = 1.0 / (cost + _TINY)
+    put(costs, (j, i), membership)
+    put(costs, (len(costs) - 1, i), get(costs, (len(costs) - 1, i)) + membership)
 
 
 @kernel
@@ -52,6 +61,20 @@ def add_weighted(
                 for i in range(0, size, LANES):
                     moment += get(scratch, i) * get(block, (c, begin + i))
                 sums[j, c] += total(moment)
+
+
+def masses_of(labels: Array, weights: Array, count: int) -> Array:
+    """The float64 sum of a block's `weights` for each of `count` uint16 labels."""
+    sums = np.zeros((count, _TALLIES))
+    _add_masses(labels, weights, sums)
+    masses: Array = sums.sum(axis=1)
+    return masses
+
+
+@kernel
+def _add_masses(labels: Array, weights: Array, sums: Array) -> None:
+    for i in range(len(labels)):
+        sums[labels[i], i & (_TALLIES - 1)] += weights[i]
 
 
 @kernel

@@ -28,6 +28,7 @@ from napari_clusterseg.methods.fuzzy import engine as fuzzy
 
 _LARGE = 2**19  # Pixels above which the start is fitted on a few points.
 _START_POINTS = 4096
+_FEW_FEATURES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,26 +72,28 @@ class MembershipField:
         self.grid, self._settings = grid, start
         self.memberships: Array = grid.planes(count)
         self._costs, self._spans = zeros(count + 1, grid.longest_span), grid.spans()
-        self._window = grid.window(_coupling, 0.0)
-        stretch = 6 * int(self._window[0].max(initial=0)) + 2 * grid.longest_span
-        self._penalties = zeros(count, padded(min(stretch, len(grid.keep))))
-        self.update(start.centers)  # With no coupling, this gives the fuzzy c-means memberships.
         # A voxel's many neighbours would over-smooth, so together they weigh what a pixel's do.
         across = np.arange(-start.radius, start.radius + 1)
         flat = _coupling(np.hypot(across[:, None], across)).sum() - 1
-        self._window = grid.window(_coupling, flat if grid.is_volume else None)
+        window = grid.window(_coupling, flat if grid.is_volume else None)
+        stretch = 6 * int(window[0].max(initial=0)) + 2 * grid.longest_span
+        self._penalties = zeros(count, padded(min(stretch, len(grid.keep))))
+        self._window = (window[0], 0 * window[1], *window[2:])
+        self.update(start.centers)  # With no coupling, this gives the fuzzy c-means memberships.
+        self._window = window
 
     def update(self, centers: Array, weights: Array | None = None) -> tuple[float, float]:
         """Update the memberships. Returns the largest change and, given weights, the objective."""
         grid, settings = self.grid, self._settings
         return update(
             grid.block,
+            (0,) * len(grid.block) if len(grid.block) <= _FEW_FEATURES else (),
             grid.keep,
             weights,
             self._spans,
             self._window,
             single(centers),
-            settings.fuzziness,
+            None if settings.fuzziness == 2 else settings.fuzziness,
             None if settings.distance == "squared" else True,
             self.memberships,
             self._penalties,

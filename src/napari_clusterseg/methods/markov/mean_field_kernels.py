@@ -19,7 +19,7 @@ from napari_clusterseg.kernels.lanes import (
     weave_high,
     weave_low,
 )
-from napari_clusterseg.kernels.neighbours import Neighbourhood, sum_columns, window_sum
+from napari_clusterseg.kernels.neighbours import Neighbourhood, first_columns, window_sum
 from napari_clusterseg.kernels.powers import exponentiate, log2
 
 _MOST_BITS = 6.0
@@ -63,9 +63,9 @@ def update(
     around, scores, halves = scratch[0], scratch[1:3], scratch[3:5]
     for row in rows:
         for j in range(count):
-            sum_columns(memberships, j, row, pitch, window)
+            held = first_columns(memberships, j, row, pitch, window)
             for x in range(0, pitch, LANES):
-                pulled = window_sum(memberships, j, row, x, window)
+                pulled, held = window_sum(memberships, j, row, pitch, x, window, held)
                 put(around, (j, x), get(evidence, (j, row + x)) + pulled)
             for x in range(0, half, LANES):
                 low, high = get(around, (j, 2 * x)), get(around, (j, 2 * x + LANES))
@@ -123,9 +123,10 @@ def predict(
     for n in range(len(spans)):
         start, size, value = spans[n, 0], spans[n, 1], spread(0.0)
         for j in range(len(memberships)):
-            sum_columns(memberships, j, start, size, window)
+            held = first_columns(memberships, j, start, size, window)
             for x in range(0, size, LANES):
-                put(prior, (j, x), window_sum(memberships, j, start, x, window))
+                pulled, held = window_sum(memberships, j, start, size, x, window, held)
+                put(prior, (j, x), pulled)
                 put(joint, (j, x), get(prior, (j, x)) + get(evidence, (j, start + x)))
         for x in range(0, size, LANES):
             (most, whole), (best, found) = exponentiate(prior, x), exponentiate(joint, x)
@@ -143,17 +144,15 @@ def blur(
     only = len(keep) - 1  # A literal 0 would compile the helpers a second time.
     for n in range(len(spans)):
         start, size = spans[n, 0], spans[n, 1]
-        sum_columns(keep, only, start, size, window)
+        held = first_columns(keep, only, start, size, window)
         for x in range(0, size, LANES):
-            put(
-                scratch,
-                x,
-                get(keep, (0, start + x)) / (1.0 + window_sum(keep, only, start, x, window)),
-            )
+            around, held = window_sum(keep, only, start, size, x, window, held)
+            put(scratch, x, get(keep, (0, start + x)) / (1.0 + around))
         for c in range(len(planes)):
-            sum_columns(planes, c, start, size, window)
+            held = first_columns(planes, c, start, size, window)
             for x in range(0, size, LANES):
-                whole = get(planes, (c, start + x)) + window_sum(planes, c, start, x, window)
+                around, held = window_sum(planes, c, start, size, x, window, held)
+                whole = get(planes, (c, start + x)) + around
                 put(out, (c, start + x), whole * get(scratch, x))
 
 
