@@ -78,6 +78,19 @@ def test_the_second_curve_and_the_exports(swept, answer, tmp_path):
         assert len(picture.getcolors(2**24)) > 10
 
 
+def test_the_chart_is_not_saved_over_the_mask(swept, answer, tmp_path, messages):
+    mask = tmp_path / "mask.png"
+    Picture.fromarray(np.full((40, 60), 255, np.uint8)).save(mask)
+    before = mask.read_bytes()
+    swept.chooser.set_options(mask=mask)
+    swept.tune.choose_k.sweep()
+    settle(swept)
+    answer(mask)
+    click(swept.tune.choose_k.save_chart)
+    assert mask.read_bytes() == before
+    assert messages[-1][0] == "error"
+
+
 def test_the_sweep_is_forgotten_with_its_image(viewer, swept):
     viewer.add_image(stripes())
     assert not swept.tune.choose_k.chart.isVisible()

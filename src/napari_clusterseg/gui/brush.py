@@ -19,7 +19,7 @@ from napari_clusterseg.gui.layers.specs import LayerSpec
 from napari_clusterseg.gui.layers.stroke_window import StrokeWindow
 from napari_clusterseg.gui.layers.view import View
 from napari_clusterseg.gui.runs.rendering import Shown
-from napari_clusterseg.gui.state.edits import Teach
+from napari_clusterseg.gui.state.edits import Teach, strokes_of
 from napari_clusterseg.refine.examples import Examples
 
 Tool: TypeAlias = Literal["paint", "erase", "touch up"]
@@ -65,14 +65,14 @@ class Brush(QObject):
         """What a drag on the canvas does, if it paints."""
         active = self._controller.viewer.layers.selection.active
         mode = None if active is None else str(active.mode)
-        if mode == "paint" and active is self._result_layer():
+        if mode == "paint" and active is self._controller.labels_layer:
             return "touch up"
         return _STROKE_TOOLS.get(mode) if mode and active is self.layer else None
 
     @property
     def can_touch_up(self) -> bool:
         """Whether napari can paint on the result itself."""
-        layer = self._result_layer()
+        layer = self._controller.labels_layer
         return layer is not None and bool(layer.editable)
 
     def use(self, tool: Tool | None) -> None:
@@ -83,7 +83,7 @@ class Brush(QObject):
         if tool and shown:
             if tool != "touch up":
                 self._draw(shown)
-            layer = self._result_layer() if tool == "touch up" else self.layer
+            layer = controller.labels_layer if tool == "touch up" else self.layer
             if layer is None:
                 raise ValueError(f"No part of {shown.name!r} is in view. Pan to it first.")
             self._activate(layer)
@@ -95,7 +95,7 @@ class Brush(QObject):
         """Bring the layer into step with the state and the view."""
         controller = self._controller
         shown, active = controller.shown, controller.viewer.layers.selection.active
-        if self._has_new_stroke or not self._is_caught_up:
+        if self._has_new_stroke:
             return
         if shown and (shown.result.examples or self.layer is not None):
             self._draw(shown)
@@ -105,20 +105,20 @@ class Brush(QObject):
         if self.layer is not None and active is not None and active in controller.viewer.layers:
             self._activate(active)
 
-    @property
-    def _is_caught_up(self) -> bool:
+    def _all_strokes(self) -> list[Examples]:
+        """The strokes on each image, including those that are still being learned."""
         history, rendered = self._controller.history, self._controller.rendered
-        return (
-            history is None
-            or rendered is None
-            or not self._controller.runner.is_running("edit")
-            or history.present is rendered.state
-        )
+        assert history is not None
+        assert rendered is not None
+        newer = history.present.strokes_since(rendered.state)
+        every = newer or [strokes_of(shown.result) for shown in rendered.shown]
+        # A discarded class leaves its strokes with the label 0.
+        return [strokes.where(strokes.labels > 0) for strokes in every]
 
     def _draw(self, shown: Shown) -> None:
         controller, viewer = self._controller, self._controller.viewer
         window = StrokeWindow.of(shown.placed, View.of(viewer))
-        strokes = _strokes_of(shown)
+        strokes = self._all_strokes()[controller.focus]
         if window is None:
             return
         transform = window.transform(shown.placed)
@@ -146,10 +146,6 @@ class Brush(QObject):
         bind_undo(layer, self._controller)
         viewer.add_layer(layer)
         return layer
-
-    def _result_layer(self) -> Labels | None:
-        shown = self._controller.shown
-        return self._controller.layers.outputs(shown).labels if shown else None
 
     def _activate(self, layer: Layer) -> None:
         layers = self._controller.viewer.layers
@@ -197,13 +193,7 @@ class Brush(QObject):
         controller = self._controller
         if strokes != self._strokes and controller.rendered:
             self._strokes, self._drawn = strokes, data.copy()
-            every = [_strokes_of(shown) for shown in controller.rendered.shown]
+            every = self._all_strokes()
             every[controller.focus] = strokes
             with controller.reporting():
                 controller.edit(Teach(tuple(every)))
-
-
-def _strokes_of(shown: Shown) -> Examples:
-    """The result's strokes, less those of classes that were discarded."""
-    strokes = shown.result.examples or Examples.empty(shown.result.image.label_shape)
-    return strokes.where(strokes.labels > 0)

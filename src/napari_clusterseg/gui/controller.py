@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from napari.components import ViewerModel
 from napari.layers import Layer
@@ -22,6 +23,9 @@ from napari_clusterseg.gui.runs.request import Request
 from napari_clusterseg.gui.state.edits import Edit
 from napari_clusterseg.gui.state.replay import Replay, placed_now
 from napari_clusterseg.gui.state.state import DockState, History
+from napari_clusterseg.progress import Progress
+
+Outcome = TypeVar("Outcome")
 
 _PATIENCE = 0.08
 """Seconds of dragging with nothing new to see, after which the step under way may finish."""
@@ -76,9 +80,23 @@ class DockController(Presenter):
         return self.history.present
 
     def current(self) -> Shown:
-        """The result in focus, even if the viewer has yet to catch up with the last edit."""
-        state = self.state()
-        return Shown(placed_now(state)[self.focus], self.replay.results(state)[self.focus])
+        """The result in focus after every edit so far. This blocks while any is unfinished."""
+        return _shown(self.state(), self.focus, self.replay, None)
+
+    def start_on_current(
+        self,
+        key: str,
+        compute: Callable[[Shown, Progress], Outcome],
+        receive: Callable[[Shown, Outcome], object],
+    ) -> None:
+        """Call `compute` in the background on what `current` would return, and then `receive`."""
+        find = partial(_shown, self.state(), self.focus, self.replay)
+
+        def work(progress: Progress) -> Iterator[tuple[Shown, Outcome]]:
+            shown = find(progress)
+            yield shown, compute(shown, progress)
+
+        self.start(key, work, lambda pair: receive(*pair))
 
     def run(self, request: Request) -> None:
         """Start on `request`, in place of any run that is under way."""
@@ -150,14 +168,13 @@ class DockController(Presenter):
         """Put the result that this layer belongs to in focus, if the dock has one."""
         if self.rendered and (index := self.layers.index_of(layer, self.rendered)) is not None:
             if index != self.focus:
-                self._announce(index, None)
+                self._announce(index, selected=self.selected)
             return
         for other in self._others:
             index = self.layers.index_of(layer, other[1])
             if index is not None and self.request is None and not self.runner.is_running("edit"):
                 self._switch(other[1].state.key)
-                self.select(())
-                self._announce(index, None)
+                self._announce(index)
                 return
 
     def forget_removed(self, layer: Hashable) -> None:
@@ -170,7 +187,7 @@ class DockController(Presenter):
             self.history = self.rendered = None
             self.replay.forget()
             self.layers.forget_painting()
-            self._announce(0, None)
+            self._announce(0)
 
     @property
     def _can_skip_recolored(self) -> bool:
@@ -272,8 +289,13 @@ class DockController(Presenter):
                 self.history.back_at(self.rendered.state),
                 self.rendered.extras,
             )
+            self._is_stepping = False
             self.layers.forget_painting()
         else:
             return
         self.layers.end_preview()
         self.pending_changed.emit()
+
+
+def _shown(state: DockState, index: int, replay: Replay, progress: Progress | None) -> Shown:
+    return Shown(placed_now(state)[index], replay.results(state, progress)[index])

@@ -12,6 +12,7 @@ from qtpy.QtCore import QObject, QTimer
 
 from napari_clusterseg.gui.controller import DockController
 from napari_clusterseg.gui.layers.colors import color_classes
+from napari_clusterseg.gui.layers.layer_input import Snapshot
 from napari_clusterseg.gui.layers.outputs import is_managed, output_of
 from napari_clusterseg.gui.layers.transform import LayerTransform
 from napari_clusterseg.gui.state.state import DockState
@@ -35,12 +36,13 @@ class LayerWatcher(QObject):
         viewer.layers.events.connect(self._on_layer_event)
         viewer.layers.selection.events.active.connect(self._on_active_layer)
         viewer.dims.events.point.connect(self._on_slider)
+        controller.fitted.connect(self._follow_moves_during_run)
         controller.changed.connect(self.mark_selected)
         controller.selection_changed.connect(self.mark_selected)
 
     def mark_selected(self) -> None:
         """Fade the other classes in the Labels layer, and give its brush the chosen one."""
-        controller, layer = self._controller, self._labels()
+        controller, layer = self._controller, self._controller.labels_layer
         if layer is None or controller.shown is None:
             return
         if layer not in self._bound:
@@ -52,10 +54,6 @@ class LayerWatcher(QObject):
             if controller.selected:
                 layer.selected_label = controller.selected[-1]
         self._picked = layer.selected_label
-
-    def _labels(self) -> Labels | None:
-        shown = self._controller.shown
-        return self._controller.layers.outputs(shown).labels if shown else None
 
     def _on_active_layer(self) -> None:
         controller = self._controller
@@ -77,10 +75,10 @@ class LayerWatcher(QObject):
             controller.turn_to(layer)
             # A script's `paint` sends the event before it changes the pixels.
             QTimer.singleShot(0, self._take_in_painting)
-        elif event.type == "mode" and layer is self._labels():
+        elif event.type == "mode" and layer is controller.labels_layer:
             self.mark_selected()
-        elif event.type == "selected_label" and layer is self._labels():
-            self._on_picked(event.sources[0].selected_label)
+        elif event.type == "selected_label" and layer is controller.labels_layer:
+            self._on_picked(layer.selected_label)
 
     def _take_in_painting(self) -> None:
         self._controller.take_in_painting()
@@ -90,6 +88,19 @@ class LayerWatcher(QObject):
         if label != self._picked:
             self._picked = label
             self._controller.select([label])
+
+    def _follow_moves_during_run(self) -> None:
+        """A run lays its result where the image was when it began, so catch up with any move."""
+        controller = self._controller
+        if controller.rendered is None or controller.dragging:
+            return
+        began = {
+            each.input.ids[0]: each.input.layers[0] for each in controller.rendered.state.images
+        }
+        for layer in [each for each in controller.viewer.layers if each.unique_id in began]:
+            then, now = began[layer.unique_id].transform, Snapshot.of(layer).transform
+            if now.units != then.units or not now.coincides_with(then):
+                self._on_moved(layer)
 
     def _on_moved(self, layer: Layer) -> None:
         """The result takes the scale and position that the user gave its image or its labels."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from napari.components import ViewerModel
-from napari.layers import Layer
+from napari.layers import Labels
 from qtpy.QtCore import QObject, Signal
 
 from napari_clusterseg import io
@@ -59,6 +59,11 @@ class Presenter(QObject):
         """The result in focus, as it is on screen."""
         return self.rendered.shown[self.focus] if self.rendered else None
 
+    @property
+    def labels_layer(self) -> Labels | None:
+        """The Labels layer of the result in focus."""
+        return self.layers.outputs(self.shown).labels if self.shown else None
+
     def name_of(self, placed: PlacedImage) -> str:
         """What an image's layers are called now."""
         names = {layer.unique_id: layer.name for layer in self.viewer.layers}
@@ -75,7 +80,8 @@ class Presenter(QObject):
     def select(self, labels: Iterable[int]) -> None:
         """Choose these classes."""
         known = self.shown.result.model.classes.in_use if self.shown else ()
-        chosen = [label for label in dict.fromkeys(labels) if label in known]
+        # napari's picker gives NumPy integers, which would not read as numbers in a script.
+        chosen = [int(label) for label in dict.fromkeys(labels) if label in known]
         if chosen != self.selected:
             self.selected = chosen
             self.selection_changed.emit()
@@ -91,9 +97,13 @@ class Presenter(QObject):
         if known and shown and known.frame != View.of(self.viewer).frame(shown.placed):
             self._set_measurements(known)
 
-    def start(self, work: Work, receive: Callable[[Any], object]) -> None:
-        """Run `work` on the result in the background, and call `receive` with what it yields."""
-        self.runner.start("task", work, receive, self.shown.placed.input.ids if self.shown else ())
+    def start(self, key: str, work: Work, receive: Callable[[Any], object]) -> None:
+        """Run `work` on the result in the background, and call `receive` with what it yields.
+
+        It replaces an unfinished task with the same `key`.
+        """
+        layers = self.shown.placed.input.ids if self.shown else ()
+        self.runner.start("task", work, receive, layers, key)
 
     def save(self, path: Path, write: Callable[[Progress], object]) -> None:
         """Call `write` in the background, and say so when `path` is written."""
@@ -107,12 +117,14 @@ class Presenter(QObject):
 
     def add_labels(
         self, shown: Shown, role: str, labels: AnyArray | list[AnyArray], features: Any = None
-    ) -> Layer:
+    ) -> Labels:
         """Add a Labels layer on the image, from one array or one for each level, for the user."""
         spec = labels_spec(shown.placed, role, labels if isinstance(labels, list) else [labels])
         spec = spec if features is None else replace(spec, look={**spec.look, "features": features})
         title = shown.result.model.method.title
-        return self.layers.outputs(shown).add_extract(shown.result, spec, title)
+        layer = self.layers.outputs(shown).add_extract(shown.result, spec, title)
+        assert isinstance(layer, Labels)
+        return layer
 
     @contextmanager
     def reporting(self, stop: Purpose | None = None) -> Iterator[None]:
@@ -125,24 +137,24 @@ class Presenter(QObject):
             self.refused.emit(error)
 
     def _show(self, rendered: Rendered, *, is_new_fit: bool) -> None:
-        before, self.rendered = self.rendered, rendered
+        before, old = self.rendered, self.measurements
+        self.rendered, self.measurements = rendered, None
         self.focus = min(self.focus, len(rendered.shown) - 1)
         self.layers.show(rendered, is_new_fit=is_new_fit)
         active = self.layers.index_of(self.viewer.layers.selection.active, rendered)
         focus = self.focus if active is None else active
         same = before and focus == self.focus and rendered.state.has_labels_of(before.state)
-        known = (
-            self.measurements.named(rendered.model.names) if same and self.measurements else None
-        )
-        self.focus = focus
-        self.select(
-            self.selected if before and rendered.state.is_numbered_like(before.state) else ()
-        )
-        self._announce(focus, known)
+        known = old.named(rendered.model.names) if same and old else None
+        keeps_numbers = before and rendered.state.is_numbered_like(before.state)
+        self._announce(focus, known, self.selected if keeps_numbers else ())
 
-    def _announce(self, focus: int, measurements: Measurements | None) -> None:
-        self.runner.cancel("measure")
+    def _announce(
+        self, focus: int, measurements: Measurements | None = None, selected: Iterable[int] = ()
+    ) -> None:
+        """Tell the panels of another result. All that they read is set before the first signal."""
         self.focus, self.measurements = focus, measurements
+        self.runner.cancel("measure")
+        self.select(selected)
         self.changed.emit()
         if measurements:
             self._set_measurements(measurements)

@@ -183,15 +183,18 @@ class ChooseKPanel(Column):
     def _save_table(self) -> None:
         path = ask_save_path(self, self._controller, "Save the sweep", "k_sweep", {"CSV": [".csv"]})
         if path and self.so_far:
-            _, table, inputs = self.so_far
-            self._controller.save(path, lambda progress: io.write_csv(path, table, protect=inputs))
+            table, protect = self.so_far.table, self._protected(self.so_far)
+            self._controller.save(path, lambda progress: io.write_csv(path, table, protect=protect))
 
     def _save_chart(self) -> None:
         path = ask_save_path(self, self._controller, "Save the chart", "k_sweep", {"PNG": [".png"]})
         if path and self.so_far:
             with self._controller.reporting():
-                self.chart.save(path, self.so_far.inputs)
+                self.chart.save(path, self._protected(self.so_far))
                 self._controller.reported.emit(f"Saved {path.name}.")
+
+    def _protected(self, so_far: _SoFar) -> list[Path]:
+        return [*so_far.inputs, *self._controller.open_files()]
 
 
 def _sweep(
@@ -199,7 +202,7 @@ def _sweep(
 ) -> Iterator[_SoFar]:
     opened = cache.open(request)
     study, trials = cache.study(request, opened, progress), {}
-    inputs = tuple(path for placed in opened.images for path in placed.image.sources)
+    inputs = tuple(path for placed in opened.images for path in io.input_files(placed.image))
     for trial in study.trials(request.method, ks, stability=stability, progress=progress):
         trials[trial.k] = trial
         yield _SoFar(dict(trials), cs.Sweep(list(trials.values())).table, inputs)

@@ -1,6 +1,5 @@
 """The class table, and what can be done to the chosen classes. They stay in view on any page."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -51,6 +50,8 @@ class ClassesPanel(Column):
         controller.measured.connect(self._refresh)
         controller.selection_changed.connect(self._show_selection)
         controller.pending_changed.connect(self._enable)
+        controller.runner.failed.connect(self._on_unfinished)
+        controller.runner.stopped.connect(self._on_unfinished)
         controller.viewer.layers.events.connect(self._on_layer_event)
 
     def give_number(self, number: int) -> None:
@@ -75,6 +76,12 @@ class ClassesPanel(Column):
         self.measure.setVisible(measured is None and result.image.is_lazy)
         self._write_caption()
         self._show_selection()
+
+    def _on_unfinished(self, purpose: str) -> None:
+        if purpose == "edit":
+            self._refresh()  # A name that was typed may not have reached the result.
+        elif purpose == "measure" and self._controller.request is None:
+            self.measure.show()
 
     def _on_layer_event(self, event: Event) -> None:
         if event.type == "name":
@@ -144,15 +151,14 @@ class ClassesPanel(Column):
 
     def _extract(self) -> None:
         with self._controller.reporting():
-            shown = self._controller.current()
-            work = partial(_mask_levels, shown, list(self._controller.selected))
-            self._controller.start(work, partial(self._add_mask, shown))
+            compute = partial(_mask_levels, list(self._controller.selected))
+            self._controller.start_on_current("mask", compute, self._add_mask)
 
     def _add_mask(self, shown: Shown, levels: list[AnyArray]) -> None:
         self._controller.add_labels(shown, "mask", levels)
         self._controller.reported.emit("To segment within the new layer, choose it under Image.")
 
 
-def _mask_levels(shown: Shown, labels: list[int], progress: Progress) -> Iterator[list[AnyArray]]:
+def _mask_levels(labels: list[int], shown: Shown, progress: Progress) -> list[AnyArray]:
     results = results_by_level(shown.placed, shown.result, progress)
-    yield [result.mask(labels).astype(np.uint8) for result in results]
+    return [result.mask(labels).astype(np.uint8) for result in results]

@@ -71,7 +71,7 @@ class CorrectPage(Column):
         self.known = KnownClassesPanel(controller)
         self.add(self._tools, Heading("Clean up"), self.cleanup.basic, self.known)
         self._controller, self._brush, self._recipe = controller, brush, recipe
-        self._awaits_class = False
+        self._awaited_class: AddClass | None = None
         self.new_class.clicked.connect(self._add_class)
         self.split.clicked.connect(self._split)
         self.group.clicked.connect(self._group)
@@ -117,15 +117,17 @@ class CorrectPage(Column):
 
     def _add_class(self) -> None:
         with self._controller.reporting():
-            self._controller.edit(AddClass())
-            self._awaits_class = True
+            self._awaited_class = AddClass()
+            self._controller.edit(self._awaited_class)
 
     def _on_changed(self) -> None:
-        if self._awaits_class and (shown := self._controller.shown):
-            self._controller.select([shown.result.n_clusters])
+        """Take up the brush for a new class, as soon as the table has it."""
+        rendered = self._controller.rendered
+        if rendered and self._awaited_class in rendered.state.edits:
+            self._awaited_class = None
+            self._controller.select([rendered.model.n_clusters])
             with self._controller.reporting():
                 self._brush.use(self._brush.tool or "paint")
-        self._awaits_class = False
 
     def _split(self) -> None:
         controller = self._controller

@@ -8,7 +8,7 @@ from functools import partial
 from napari_clusterseg.gui.controller import DockController
 from napari_clusterseg.gui.layers.masks import Mask
 from napari_clusterseg.gui.panels.measure_choice import RegionsChoice
-from napari_clusterseg.gui.state.edits import Edit, Recode, Rename, Results, Teach
+from napari_clusterseg.gui.state.edits import Edit, Recode, Rename, Results, Teach, strokes_of
 from napari_clusterseg.gui.state.replay import placed_now
 from napari_clusterseg.gui.state.state import DockState
 from napari_clusterseg.gui.widgets.layout import Column, Heading, Row, button
@@ -16,7 +16,6 @@ from napari_clusterseg.image.regions import Regions
 from napari_clusterseg.pipeline.corrections import examples_on
 from napari_clusterseg.pipeline.matching import assignment
 from napari_clusterseg.progress import Progress
-from napari_clusterseg.refine.examples import Examples
 
 _Derive = Callable[[Results, int, Regions, Progress], list[Edit]]
 
@@ -65,11 +64,11 @@ class KnownClassesPanel(Column):
                 regions = chosen.on(placed_now(state)[focus])
                 yield derive(replay.results(state, progress), focus, regions, progress)
 
-            controller.start(work, partial(self._apply, state))
+            controller.start("known classes", work, partial(self._apply, state))
 
     def _apply(self, asked: DockState, edits: list[Edit]) -> None:
-        if not self._controller.state().is_numbered_like(asked):
-            raise ValueError("The classes have changed meanwhile. Click again.")
+        if not self._controller.state().has_labels_of(asked):
+            raise ValueError("The result has changed meanwhile. Click again.")
         self._controller.edit(*edits)
 
 
@@ -84,7 +83,7 @@ def _teaching(results: Results, focus: int, regions: Regions, progress: Progress
     marks, model = examples_on(regions, own.image, own.model)
     if not marks:
         raise ValueError("None of those places lies on the image. 0 counts as unknown.")
-    strokes = [each.examples or Examples.empty(each.image.label_shape) for each in results]
+    strokes = list(map(strokes_of, results))
     strokes[focus] = marks.under(strokes[focus])
     names = {label: model.names[label - 1] for label in model.classes.in_use}
     new = {n: name for n, name in names.items() if n > own.n_clusters or name != own.names[n - 1]}

@@ -88,7 +88,7 @@ class RegionsChoice(Fields):
 
     def _list(self) -> None:
         controller, path = self._controller, self.path
-        own = controller.layers.outputs(controller.shown).labels if controller.shown else None
+        own = controller.labels_layer
         found = [
             layer
             for layer in reversed(controller.viewer.layers)

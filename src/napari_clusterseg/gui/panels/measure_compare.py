@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
 from qtpy.QtWidgets import QCheckBox
 
@@ -64,10 +63,10 @@ class CompareTool(MeasureTool[Agreement]):
         self.box.addWidget(self._details)
         self.differences.clicked.connect(self._find_differences)
 
-    def _job(self, shown: Shown) -> Callable[[Progress], Agreement]:
+    def _job(self) -> Callable[[Shown, Progress], Agreement]:
         chosen, match = self.reference.input(), self.match.isChecked()
 
-        def job(progress: Progress) -> Agreement:
+        def job(shown: Shown, progress: Progress) -> Agreement:
             truth = chosen.on(shown.placed)
             pairs = match and not goes_by_names(shown.result, truth)
             return agreement(shown.result, truth, pairs, progress=progress)
@@ -108,13 +107,12 @@ class CompareTool(MeasureTool[Agreement]):
             wrong = score.differences()
             yield [resized(wrong, level.label_shape) for level in shown.placed.levels]
 
-        self._controller.start(work, partial(self._add_differences, shown, score))
+        self._controller.start("differences", work, partial(self._add_differences, shown, score))
 
     def _add_differences(self, shown: Shown, score: Agreement, levels: list[AnyArray]) -> None:
         classes = score.per_class
         features = {"index": [0, *classes["label"]], "true class": ["", *classes["name"]]}
         layer = self._controller.add_labels(shown, "differences", levels, features)
-        assert isinstance(layer, Labels)
         layer.colormap = DirectLabelColormap(color_dict={0: "transparent", None: _WRONG})
         layer.opacity = 1.0
 

@@ -58,14 +58,14 @@ class ObjectsTool(MeasureTool[Objects]):
     def _follow(self) -> None:
         super()._follow()
         shown, chosen = self._controller.shown, self._controller.selected
-        self.run.setEnabled(shown is not None and bool(chosen))
+        self.run.setEnabled(self._controller.can_renumber and bool(chosen))
         self.min_size.setSpecialValueText("automatic" if self.split.isChecked() else "any")
         title = _title(shown.result, chosen) if shown else ""
         self.hint.say(f"The objects of {title}." if title else "Choose a class in the table below.")
 
-    def _job(self, shown: Shown) -> Callable[[Progress], Objects]:
+    def _job(self) -> Callable[[Shown, Progress], Objects]:
         chosen, min_size = list(self._controller.selected), self.min_size.value() or None
-        return partial(_find, shown.result, chosen, self.split.isChecked(), min_size)
+        return partial(_find, chosen, self.split.isChecked(), min_size)
 
     def _show(self, shown: Shown, outcome: Objects) -> None:
         table, image = outcome.table, shown.result.image
@@ -74,9 +74,8 @@ class ObjectsTool(MeasureTool[Objects]):
         # napari wants a row for the background too.
         features = table.set_index("label", drop=False).reindex(range(len(table) + 1))
         features = features.assign(label=features.index, index=features.index)
-        layer = self._controller.add_labels(shown, "objects", outcome.numbers, features)
-        assert isinstance(layer, Labels)
-        self.layer, layer.opacity = layer, 0.9
+        self.layer = self._controller.add_labels(shown, "objects", outcome.numbers, features)
+        self.layer.opacity = 0.9
 
         size, words = size_name(image), f"{outcome.title}: {count(len(table), 'object')}"
         factor, unit = fitting_unit(table[size].to_numpy().max(initial=0), table.attrs["unit"])
@@ -129,8 +128,9 @@ def _heading(units: dict[str, str | None], column: str) -> str:
 
 
 def _find(
-    result: Segmentation, labels: list[int], split: bool, min_size: int | None, progress: Progress
+    labels: list[int], split: bool, min_size: int | None, shown: Shown, progress: Progress
 ) -> Objects:
+    result = shown.result
     numbers = result.objects(labels, split, min_size, progress)
     table = result.measure_objects(numbers, progress).to_frame(result.image)
     # Sixteen bits leave room to paint more objects, and napari draws them quickly.

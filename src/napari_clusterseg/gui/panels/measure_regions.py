@@ -28,13 +28,12 @@ class RegionsTool(MeasureTool["pd.DataFrame"]):
         action = ("Measure regions", "Find each class's share of each region.")
         super().__init__(controller, "regions", action, self.regions)
 
-    def _job(self, shown: Shown) -> Callable[[Progress], pd.DataFrame]:
-        chosen, result = self.regions.input(), shown.result
+    def _job(self) -> Callable[[Shown, Progress], pd.DataFrame]:
+        chosen = self.regions.input()
 
-        def measure(progress: Progress) -> pd.DataFrame:
-            table = result.table(
-                "T" in result.image.axes, progress, regions=chosen.on(shown.placed)
-            )
+        def measure(shown: Shown, progress: Progress) -> pd.DataFrame:
+            result, regions = shown.result, chosen.on(shown.placed)
+            table = result.table("T" in result.image.axes, progress, regions=regions)
             if table.empty:
                 raise ValueError(f"No region of {chosen.source.name!r} lies on the image.")
             return table

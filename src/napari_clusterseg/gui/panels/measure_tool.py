@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -50,14 +50,13 @@ class MeasureTool(Column, Generic[Outcome]):
         """Start measuring, with the present settings."""
         controller = self._controller
         with controller.reporting():
-            shown = controller.current()
-            job, measured = self._job(shown), (controller.state(), controller.focus)
+            measured, job = (controller.state(), controller.focus), self._job()
 
-            def work(progress: Progress) -> Iterator[Outcome]:
+            def compute(shown: Shown, progress: Progress) -> Outcome:
                 progress("Measuring", 0)
-                yield job(progress)
+                return job(shown, progress)
 
-            controller.start(work, partial(self._receive, shown, measured))
+            controller.start_on_current(self._name, compute, partial(self._receive, measured))
 
     def export_to(self, path: Path) -> None:
         """Start writing the table."""
@@ -70,7 +69,7 @@ class MeasureTool(Column, Generic[Outcome]):
         protect = [*controller.open_files(), *self._inputs()]
         controller.save(path, lambda progress: io.write_csv(path, table, protect=protect))
 
-    def _job(self, shown: Shown) -> Callable[[Progress], Outcome]:
+    def _job(self) -> Callable[[Shown, Progress], Outcome]:
         """What a worker is to run. It must not touch a widget or a layer."""
         raise NotImplementedError
 
@@ -103,7 +102,7 @@ class MeasureTool(Column, Generic[Outcome]):
         self.run.setEnabled(self._controller.shown is not None)
         self.export.setEnabled(self.outcome is not None)
 
-    def _receive(self, shown: Shown, measured: tuple[DockState, int], outcome: Outcome) -> None:
+    def _receive(self, measured: tuple[DockState, int], shown: Shown, outcome: Outcome) -> None:
         if not self._is_current(measured):
             self._controller.reported.emit(f"The result changed. Click {self.run.text()} again.")
             return

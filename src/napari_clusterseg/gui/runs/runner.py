@@ -36,6 +36,7 @@ class _Entry:
     job: Job
     receive: Callable[[Any], object]
     layers: Collection[Hashable]
+    key: Hashable
 
 
 class Runner(QObject):
@@ -80,11 +81,15 @@ class Runner(QObject):
         work: Work,
         receive: Callable[[Any], object],
         layers: Collection[Hashable] = (),
+        key: Hashable = None,
     ) -> None:
-        """Run `work`, which reads `layers`, and call `receive` with each thing that it yields."""
+        """Run `work`, which reads `layers`, and call `receive` with each thing that it yields.
+
+        It replaces the job with the same purpose and `key`, and waits behind those with other keys.
+        """
         if purpose != "save":
-            self.drop(purpose)
-        entry = _Entry(purpose, Job(work), receive, layers)
+            self._drop(each for each in self._entries if (each.purpose, each.key) == (purpose, key))
+        entry = _Entry(purpose, Job(work), receive, layers, key)
         self._entries.append(entry)
         self._queues[purpose].submit(entry.job)
         if not self._timer.isActive() or self._timer.interval() != _POLL_MS:

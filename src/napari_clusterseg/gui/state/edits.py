@@ -19,6 +19,11 @@ Results: TypeAlias = tuple[Segmentation, ...]
 """One result for each of the images that share a model."""
 
 
+def strokes_of(result: Segmentation) -> Examples:
+    """The strokes that a result has learned from, which may be none."""
+    return result.examples or Examples.empty(result.image.label_shape)
+
+
 class Edit(ABC):
     """One step that Undo takes back."""
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 from napari_clusterseg.gui.layers.placed_image import PlacedImage
 from napari_clusterseg.gui.layers.transform import LayerTransform
 from napari_clusterseg.gui.layers.view import Region
-from napari_clusterseg.gui.state.edits import Edit
+from napari_clusterseg.gui.state.edits import Edit, Teach
 from napari_clusterseg.pipeline.segmentation import Model, Segmentation
+from napari_clusterseg.refine.examples import Examples
 
 _MOST_STEPS = 200
 
@@ -83,6 +85,18 @@ class DockState:
             at = self.edits.index(self._renumberings[len(seen._renumberings)])
         start = at - 1 if at and edit.replaces(self.edits[at - 1]) else at
         return replace(self, edits=(*self.edits[:start], edit, *self.edits[at:]))
+
+    def strokes_since(self, seen: DockState) -> tuple[Examples, ...] | None:
+        """Each image's strokes, if this state has newer ones than `seen`, the one on screen.
+
+        Their classes have the numbers of `seen`, so strokes after a later renumbering don't count.
+        """
+        if seen.fit is not self.fit or not set(seen._renumberings) <= set(self._renumberings):
+            return None
+        unseen = (edit for edit in self.edits if edit not in seen.edits)
+        alike = takewhile(lambda edit: not edit.renumbers, unseen)
+        taught = [edit.strokes for edit in alike if isinstance(edit, Teach)]
+        return taught[-1] if taught else None
 
     def with_transform(self, ids: Hashable, transform: LayerTransform) -> DockState:
         """The state after the layers `ids` were given another scale or position."""
