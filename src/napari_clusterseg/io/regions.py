@@ -62,7 +62,8 @@ def read_regions(
         return regions_on(path, image)
     from napari_clusterseg.io.vectors.reading import Drawn, read_vectors
 
-    vectors = read_vectors(path if hasattr(path, "geometry") else located(path), layer)
+    source = path if hasattr(path, "geometry") else located(path)
+    vectors = read_vectors(source, layer, with_columns=column is not None)
     numbers, names = vectors.numbered(column, names)
     labels = computed_for(image, Drawn(vectors, numbers, image), "YX")
     labels = spread(labels, "YX", image, vectors.name)

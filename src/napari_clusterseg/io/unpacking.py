@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.image.packing import Packing, unpacked_dtype
+from napari_clusterseg.io.recycling import Recycler
 from napari_clusterseg.io.windows import Window, Windowed
 
 # So many values stay in the processor's cache through all the steps.
@@ -19,11 +20,12 @@ class Unpacked(Windowed):
         self, counts: Windowed, packing: Packing, fills: Sequence[Sequence[float]]
     ) -> None:
         self._counts, self._packing, self._fills = counts, packing, fills
+        self._recycler = Recycler()
         super().__init__(counts.shape, unpacked_dtype(counts.dtype, packing), counts.chunks)
 
     def __getitem__(self, window: Window) -> Array:
         counts = self._counts[window]
-        block = np.empty(counts.shape, self.dtype)
+        block = self._recycler.empty(counts.shape, self.dtype)
         rows = max(1, _CACHED_VALUES // block.shape[-1])
         described = zip(self._packing[window[0]], self._fills[window[0]], strict=True)
         for band, stored, ((scale, offset), fills) in zip(block, counts, described, strict=True):

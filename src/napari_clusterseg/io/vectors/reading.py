@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from napari_clusterseg.io.failures import naming
 from napari_clusterseg.io.natural_order import natural_key
 from napari_clusterseg.io.regrid import NoOverlapError
 from napari_clusterseg.io.remote import Location, as_path
-from napari_clusterseg.io.windows import Window, Windowed, extent
+from napari_clusterseg.io.vectors.geojson import plain_shapes
+from napari_clusterseg.io.windows import Window, Windowed, extent, whole
 
 if TYPE_CHECKING:
     from rasterio.crs import CRS
@@ -122,9 +124,9 @@ def layers_in(path: Location) -> list[str]:
         return names
 
 
-def read_vectors(source: Any, layer: str | None = None) -> Vectors:
-    """The features of a file that GDAL reads, or of a GeoDataFrame."""
-    pyogrio = import_extra("pyogrio", "Vector files")
+def read_vectors(source: Any, layer: str | None = None, with_columns: bool = True) -> Vectors:
+    """The features of a file that GDAL reads, or of a GeoDataFrame. Their columns may be left out
+    unless they are asked for."""
     shapely = import_extra("shapely", "Vector files")
     from rasterio.crs import CRS
 
@@ -132,7 +134,14 @@ def read_vectors(source: Any, layer: str | None = None) -> Vectors:
         name, crs, assumed = "The table of features", source.crs, False
         geometries = np.asarray(source.geometry)
         columns = {str(key): np.asarray(source[key]) for key in getattr(source, "columns", ())}
+    elif (
+        isinstance(source, Path)
+        and not (layer or with_columns)
+        and (plain := plain_shapes(source)) is not None
+    ):
+        name, crs, assumed, geometries, columns = source.name, "EPSG:4326", True, plain, {}
     else:
+        pyogrio = import_extra("pyogrio", "Vector files")
         name = as_path(source).name
         layers = [layer] if layer else layers_in(source)
         with naming(source):
@@ -181,9 +190,12 @@ class Drawn(Windowed):
         block = np.zeros(extent(window), self.dtype)
         if (near := self._touching(window)).any():
             shapes = zip(self._geometries[near], self._numbers[near].tolist(), strict=True)
+            rows, columns = part = _around(self._bounds[near], window)
             # Upside down and back, because GDAL takes a plain identity for no transform at all.
-            flipped = Affine(1, 0, window[1].start, 0, -1, window[0].stop)
-            block = rasterize(shapes, out=block, transform=flipped)[::-1]
+            flipped = Affine(1, 0, columns.start, 0, -1, rows.stop)
+            drawn = rasterize(shapes, out=np.zeros(extent(part), self.dtype), transform=flipped)
+            top, left = rows.start - window[0].start, columns.start - window[1].start
+            block[top:, left:][whole(drawn.shape)] = drawn[::-1]
         return block
 
     def _touching(self, window: Window) -> Array:
@@ -192,6 +204,15 @@ class Drawn(Windowed):
         across = (left <= columns.stop) & (right >= columns.start)
         touching: Array = across & (top <= rows.stop) & (bottom >= rows.start)
         return touching
+
+
+def _around(bounds: Array, window: Window) -> Window:
+    """The part of a window that holds these `(n, 4)` bounds, with a pixel to spare."""
+    lows, highs = bounds[:, :2].min(axis=0)[::-1] - 1, bounds[:, 2:].max(axis=0)[::-1] + 2
+    return tuple(
+        slice(int(max(low, part.start)), int(min(high, part.stop)))
+        for low, high, part in zip(lows, highs, window, strict=True)
+    )
 
 
 def _near(geometries: Array, crs: CRS, grid: MapGrid) -> Array:
