@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from napari_clusterseg.io.atomic import replacing
-from napari_clusterseg.io.record import Record
-from napari_clusterseg.io.writers.png import with_record
+from napari_clusterseg.io.writers.png import as_view
 from napari_clusterseg.methods import Method
 from napari_clusterseg.pipeline.sweep import Sweep, Trial
 
@@ -31,18 +30,11 @@ def save_chart(path: Path, choice: Sweep, method: Method) -> None:
     figure.suptitle(f"{method.title}: the best silhouette is at k = {choice.best_k}")
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-    save_figure(figure, path)
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    """Save a figure. A PNG is marked as a result, so that no batch takes it for an image."""
     with replacing(path) as temporary:
         figure.savefig(temporary)
         if path.suffix.lower() == ".png":
-            record = Record(
-                content="view", axes="YXS", shape=(*figure.canvas.get_width_height()[::-1], 4)
-            )
-            temporary.write_bytes(with_record(temporary.read_bytes(), record.text()))
+            shape = (*figure.canvas.get_width_height()[::-1], 4)
+            temporary.write_bytes(as_view(temporary.read_bytes(), shape))
 
 
 def _curves(axes: Axes, table: "pd.DataFrame", columns: list[str], best_k: int) -> None:

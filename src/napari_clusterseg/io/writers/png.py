@@ -11,7 +11,7 @@ import PIL.Image
 
 from napari_clusterseg.image.image import Image
 from napari_clusterseg.io.legend import Legend
-from napari_clusterseg.io.record import RECORD_KEY
+from napari_clusterseg.io.record import RECORD_KEY, Record
 from napari_clusterseg.io.writers import pyramid
 from napari_clusterseg.progress import Tick
 from napari_clusterseg.tiling.lazy import compute
@@ -42,6 +42,11 @@ def write(path: Path, image: Image, legend: Legend | None, record: str, tick: Ti
         picture.save(buffer, "PNG", transparency=0)
         encoded = buffer.getvalue()
     path.write_bytes(with_record(encoded, record))
+
+
+def as_view(png: bytes, shape: tuple[int, ...]) -> bytes:
+    """An encoded colour picture of this shape, marked so that no batch takes it for an image."""
+    return with_record(png, Record(content="view", axes="YXS", shape=shape).text())
 
 
 def with_record(png: bytes, record: str) -> bytes:
