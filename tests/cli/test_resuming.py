@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -300,6 +301,16 @@ def test_results_of_release_0_1_0_are_redone_and_are_no_input(run, released):
     Path("each/report.html").unlink()
     run("kmeans scans -k 3 --save recolored --format png -o each --resume")
     assert contents("each").keys() == {*before, "report.html"}
+
+
+def test_a_journal_with_tables_as_lists_keeps_its_rows(run, scans):
+    shutil.copytree(Path(__file__).with_name("batches-0.2.0"), scans.parent, dirs_exist_ok=True)
+    before = {name: Path("counted", name).read_text() for name in ("classes.csv", "objects.csv")}
+    run("kmeans scans/a.tif -k 3 --objects 2 --no-split -o counted --resume")
+    for name, text in before.items():
+        old, new = pd.read_csv(StringIO(text)), pd.read_csv(Path("counted", name))
+        assert new["file"].nunique() == 2
+        pd.testing.assert_frame_equal(new[old.columns][: len(old)], old, check_dtype=False)
 
 
 def in_own_process(line, prelude=""):

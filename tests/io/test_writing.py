@@ -203,6 +203,16 @@ def test_text_stays_text_in_a_csv(tmp_path):
     assert [row[0] for row in rows[3:]] == ['a,"b"\nc', "' @x", "µm"]
 
 
+def test_numbers_in_a_csv_are_written_as_python_writes_them(tmp_path):
+    random = np.random.default_rng(0)
+    values = random.normal(size=2000) * 10.0 ** random.integers(-20, 20, 2000)
+    values[:7] = 0, -0.0, 1e-4, 1e15, 3, np.inf, np.nan
+    write_csv(tmp_path / "a.csv", pd.DataFrame({"x": values}))
+    with (tmp_path / "a.csv").open(newline="") as file:
+        cells = [cell for (cell,) in csv.reader(file)]
+    assert cells == ["x", *(repr(value).replace("nan", "") for value in values.tolist())]
+
+
 def test_a_legend_lists_no_number_that_is_no_class(tmp_path):
     data = np.arange(1200, dtype=np.uint16).reshape(30, 40)
     image = read(save_raster(tmp_path / "scene.tif", data))

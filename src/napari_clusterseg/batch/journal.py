@@ -11,19 +11,29 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NotRequired, Self, TypeAlias, TypedDict
+from typing import NamedTuple, NotRequired, Self, TypeAlias, TypedDict
 
 from napari_clusterseg.io.atomic import replacing
+from napari_clusterseg.io.tables import Column, as_lines
 from napari_clusterseg.measure.misfit import Misfit
 
 FILE_NAME = ".clusterseg-batch.jsonl"
 
 Cell: TypeAlias = str | int | float | bool | None
-Table: TypeAlias = dict[str, list[Cell]]
-"""Columns of one length, by their names."""
-
 Choices: TypeAlias = Mapping[str, object]
 """The settings that decide a batch's results, as JSON values under names that a user knows."""
+
+
+class Rows(NamedTuple):
+    """One image's part of a table: the names of its columns, and its rows as CSV."""
+
+    columns: list[str]
+    text: str
+
+    @classmethod
+    def of(cls, table: Mapping[str, Column]) -> Self:
+        """From columns of one length, by their names."""
+        return cls(list(table), as_lines(table.values()))
 
 
 @dataclass(frozen=True)
@@ -58,7 +68,7 @@ class Profile:
 class Details(TypedDict):
     """The bulky part of a finished image: its rows of each table, and its two thumbnails."""
 
-    tables: dict[str, Table]
+    tables: dict[str, Rows]
     thumbnails: NotRequired[tuple[str, str]]
 
 
@@ -179,7 +189,12 @@ def _parse(line: bytes, offset: int) -> tuple[Entry, Details]:
     fields = json.loads(line)
     if "rows" in fields:
         return _parse_first_format(fields["key"], fields["files"], fields["rows"], offset)
-    details = Details(tables=fields.pop("tables"), thumbnails=fields.pop("thumbnails"))
+    # An earlier journal has each table as lists of cells, by the names of its columns.
+    tables = {
+        name: Rows.of(table) if isinstance(table, dict) else Rows(*table)
+        for name, table in fields.pop("tables").items()
+    }
+    details = Details(tables=tables, thumbnails=fields.pop("thumbnails"))
     profile = fields.pop("profile")
     profile["misfit"] = Misfit(**profile["misfit"])
     return Entry(**fields, profile=Profile(**profile), offset=offset), details
@@ -191,4 +206,4 @@ def _parse_first_format(
     """A line of version 0.1.0. Its stamp knew nothing of sidecars, so it counts as none."""
     table = {name: [row[name] for row in rows] for name in rows[0]}
     entry = Entry(key, str(rows[0]["file"]), "", [], files, {"classes": list(table)}, None, offset)
-    return entry, Details(tables={"classes": table})
+    return entry, Details(tables={"classes": Rows.of(table)})

@@ -7,12 +7,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from napari_clusterseg.arrays import Array
-from napari_clusterseg.batch.journal import Cell, Table
+from napari_clusterseg.batch.journal import Cell, Rows
+from napari_clusterseg.batch.tables import in_order
 from napari_clusterseg.errors import listed, warn
 from napari_clusterseg.image.regions import Regions
+from napari_clusterseg.io.tables import Column
 from napari_clusterseg.pipeline.segmentation import Model, Segmentation
 from napari_clusterseg.progress import Progress
 
@@ -52,7 +53,7 @@ class Measurements:
     result: Segmentation
     image: str
     progress: Progress
-    tables: dict[str, Table] = field(default_factory=dict)
+    tables: dict[str, Rows] = field(default_factory=dict)
     facts: list[str] = field(default_factory=list)
 
     def add_classes(self, per_frame: bool) -> ClassTotals:
@@ -83,7 +84,7 @@ class Measurements:
             objects = result.objects(label, split, progress=self.progress)
             columns, unit = result.measure_objects(objects, self.progress)
             found, name = len(columns["label"]), result.names[label - 1]
-            classes: dict[str, ArrayLike] = {"class": [label] * found, "name": [name] * found}
+            classes: dict[str, Column] = {"class": np.full(found, label), "name": [name] * found}
             self._add(
                 "objects", {**classes, **columns, "label": columns["label"] + count}, unit=unit
             )
@@ -112,11 +113,13 @@ class Measurements:
             warn(str(error))
             return
         overall = {name: getattr(score, name) for name in ("accuracy", "mean_iou", "kappa")}
-        self._add("agreement", {str(k): v for k, v in score.per_class.items()}, **overall)
+        self._add(
+            "agreement", {str(k): v.to_numpy() for k, v in score.per_class.items()}, **overall
+        )
         rows, columns = np.nonzero(counts := score.confusion.to_numpy())
         confusion = {
-            "truth": score.confusion.index[rows],
-            "labels": score.confusion.columns[columns],
+            "truth": score.confusion.index.to_numpy()[rows],
+            "labels": score.confusion.columns.to_numpy()[columns],
         }
         self._add("confusion", {**confusion, "pixels": counts[rows, columns]})
         self.facts.append(
@@ -126,16 +129,10 @@ class Measurements:
             * bool(score.excluded)
         )
 
-    def _add(self, name: str, columns: Mapping[str, ArrayLike], **constants: Cell) -> None:
-        cells = {column: _cells(values) for column, values in columns.items()}
-        count = len(next(iter(cells.values())))
-        rows: Table = {"file": [self.image] * count, **cells}
-        rows |= {column: _cells([value]) * count for column, value in constants.items()}
-        table = self.tables.setdefault(name, {})
-        for column, values in rows.items():
-            table.setdefault(column, []).extend(values)
-
-
-def _cells(column: ArrayLike | list[Cell]) -> list[Cell]:
-    values: list[Cell] = np.asarray(column, object if isinstance(column, list) else None).tolist()
-    return [None if isinstance(value, float) and math.isnan(value) else value for value in values]
+    def _add(self, name: str, columns: Mapping[str, Column], **constants: Cell) -> None:
+        count = len(next(iter(columns.values())))
+        table = {"file": [self.image] * count, **columns}
+        table |= {column: [value] * count for column, value in constants.items()}
+        rows = Rows.of({column: table[column] for column in in_order(table)})
+        earlier = self.tables[name].text if name in self.tables else ""
+        self.tables[name] = rows._replace(text=earlier + rows.text)

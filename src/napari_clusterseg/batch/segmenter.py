@@ -57,7 +57,7 @@ class Segmenter:
             result = classes.segment(image, progress)
         writer = ResultWriter(self.plan, self.opener, job, task)
         files, profile, details = writer.write(result, shared=isinstance(classes, Saved))
-        columns = {name: list(table) for name, table in details["tables"].items()}
+        columns = {name: rows.columns for name, rows in details["tables"].items()}
         entry = Entry(self.plan.keys[job], str(job), stamp, sources, files, columns, profile)
         return Finished(entry, details)
 
