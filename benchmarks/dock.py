@@ -1,7 +1,8 @@
-"""The dock's speed: a step of a slider, the gallery, a stroke, and every method's Run.
+"""The dock's speed: a step of a slider, the gallery and strokes, its other jobs, and Run.
 
-Usage: python benchmarks/dock.py [slider] [steps] [methods]
-Without a screen, run it under `xvfb-run -a`.
+Usage: python benchmarks/dock.py [slider] [steps] [jobs] [methods] [first] [64x64] [1MP] [10MP]
+Without a screen, run it under `xvfb-run -a`. By default it runs every part but `first`, on each
+size. `first` is the first use after installing: set `NUMBA_CACHE_DIR` to an empty folder for it.
 
 A time runs from the click or the move until the layers hold the new result. A stall is the longest
 gap between two ticks of a 1 ms timer on the GUI thread, napari's own drawing included. Without a
@@ -10,10 +11,13 @@ graphics card that drawing is done in software, so the slider is also timed with
 
 import statistics
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import napari
 import numpy as np
@@ -24,7 +28,9 @@ from sklearn.cluster import AffinityPropagation
 import napari_clusterseg as cs
 from napari_clusterseg.gui import ClusterDock
 
-SIZES = {"tiny": (64, 64), "usual": (1000, 1000), "10 x usual": (2500, 4000)}
+SIZES = {"64x64": (64, 64), "1MP": (1000, 1000), "10MP": (2500, 4000)}
+SIZES = {name: shape for name, shape in SIZES.items() if name in sys.argv} or SIZES
+CHOOSING = 3000
 
 
 def photograph(shape: tuple[int, int]) -> np.ndarray:
@@ -46,13 +52,20 @@ def idle(duration: int = 150) -> None:
     loop.exec()
 
 
+class Timing(NamedTuple):
+    """Milliseconds from an action to the first and the last result, and of the longest stall."""
+
+    first: float
+    last: float
+    stall: float
+
+
 def through_dock(
-    dock: ClusterDock, action: Callable[[], object], signal=None, which: int = -1
-) -> tuple[float, float]:
-    """The milliseconds from `action` to the updated layers, or to one emission of `signal`, and
-    those of the longest stall."""
+    dock: ClusterDock, action: Callable[[], object], signal=None, after: int = 0
+) -> Timing:
+    """Time `action`, `after` some idle milliseconds. A result is new layers, or else `signal`."""
     signal = signal or dock.controller.changed
-    ticks, shown = [], []
+    ticks, shown = [time.perf_counter()], []
 
     def on_shown() -> None:
         shown.append(time.perf_counter())
@@ -62,13 +75,17 @@ def through_dock(
     timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
     signal.connect(on_shown)
     timer.start(1)
-    ticks.append(time.perf_counter())
+    if after:
+        idle(after)
+    start = time.perf_counter()
     action()
     dock.wait()
     idle()
     timer.stop()
     signal.disconnect(on_shown)
-    return 1000 * (shown[which] - ticks[0]), 1000 * np.diff(ticks).max()
+    return Timing(
+        1000 * (shown[0] - start), 1000 * (shown[-1] - start), 1000 * np.diff(ticks).max()
+    )
 
 
 def open_dock(viewer: napari.Viewer, image: np.ndarray, title: str) -> ClusterDock:
@@ -76,7 +93,7 @@ def open_dock(viewer: napari.Viewer, image: np.ndarray, title: str) -> ClusterDo
     viewer.add_image(image, name="image")
     dock = viewer.window.add_plugin_dock_widget("napari-clusterseg", title)[1]
     through_dock(dock, dock.run)
-    while dock.controller.runner.is_running("warm"):
+    while dock.warm_up.is_pending:
         idle()
     return dock
 
@@ -108,7 +125,7 @@ def slider(viewer: napari.Viewer) -> None:
             idle(500)
             handle.setSliderDown(True)
             moves = [partial(handle.setValue, position) for position in range(-40, 21, 5)]
-            times, stalls = zip(*(through_dock(dock, move) for move in moves), strict=True)
+            _, times, stalls = zip(*(through_dock(dock, move) for move in moves), strict=True)
             handle.setSliderDown(False)
             dock.wait()
             median = statistics.median(times)
@@ -127,26 +144,109 @@ def steps(viewer: napari.Viewer) -> None:
         dock = open_dock(viewer, photograph(shape), "Segment")
         viewer.reset_view()
         dock.look.count.setValue(4)
-        for step, (total, stall) in _steps(dock):
+        through_dock(dock, dock.look.suggest, dock.look.gallery.model().rowsInserted)
+        for step, total, stall in _steps(dock, 0):
             print(f"| {step} | {size} | {total:.0f} | {stall:.0f} |", flush=True)
+        through_dock(dock, dock.run)
+        dock.brush.use("paint")
+        _, total, stall = through_dock(dock, partial(_dab, dock, 1), after=CHOOSING)
+        print(f"| a first stroke, after 3 s of aiming | {size} | {total:.0f} | {stall:.0f} |")
         close_dock(viewer, dock)
 
 
-def _steps(dock: ClusterDock) -> Iterator[tuple[str, tuple[float, float]]]:
-    gallery = dock.look.gallery
-    added = gallery.model().rowsInserted
-    through_dock(dock, dock.look.suggest, added)
-    yield "the first thumbnail", through_dock(dock, dock.look.suggest, added, 0)
-    yield "all thumbnails", through_dock(dock, dock.look.suggest, added)
-    yield "picking one", through_dock(dock, partial(gallery.picked.emit, 0))
+def first(viewer: napari.Viewer) -> None:
+    print("\n| step, after 3 s of choosing | RGB image | dock, ms | longest stall, ms |")
+    print("|---|---|---|---|")
+    size, shape = [*SIZES.items()][-1]
+    viewer.add_image(photograph(shape), name="image")
+    dock = viewer.window.add_plugin_dock_widget("napari-clusterseg", "Segment")[1]
+    for step, total, stall in _steps(dock, CHOOSING):
+        print(f"| {step} | {size} | {total:.0f} | {stall:.0f} |", flush=True)
+    close_dock(viewer, dock)
+
+
+def _steps(dock: ClusterDock, after: int) -> Iterator[tuple[str, float, float]]:
+    """Look, pick and correct, each `after` some idle milliseconds: the title, time and stall."""
+    gallery, timed = dock.look.gallery, partial(through_dock, dock, after=after)
+    looking = timed(dock.look.suggest, gallery.model().rowsInserted)
+    yield "the first thumbnail", looking.first, looking.stall
+    yield "all thumbnails", looking.last, looking.stall
+    yield "picking one", *timed(partial(gallery.picked.emit, 0))[1:]
     dock.brush.use("paint")
-    layer = dock.brush.layer
-    for number, title in enumerate(("the first stroke", "the second", "the third"), 1):
-        place = np.multiply(layer.data.shape, number / 4)
-        yield title, through_dock(dock, partial(layer.paint, place, number))
-    yield "Undo", through_dock(dock, dock.undo)
+    for number, title in enumerate(("the first stroke", "the second"), 1):
+        yield title, *timed(partial(_dab, dock, number))[1:]
+    yield "Undo", *through_dock(dock, dock.undo)[1:]
     dock.controller.select([1, 2])
-    yield "Merge", through_dock(dock, dock.classes.merge.click)
+    yield "Merge", *through_dock(dock, dock.classes.merge.click)[1:]
+
+
+def _dab(dock: ClusterDock, label: int) -> None:
+    layer = dock.brush.layer
+    layer.paint(np.multiply(layer.data.shape, label / 4), label)
+
+
+def jobs(viewer: napari.Viewer) -> None:
+    print("\n| job | RGB image | function, ms | dock, ms | longest stall, ms |")
+    print("|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for size, shape in SIZES.items():
+            dock = open_dock(viewer, photograph(shape), "K-means")
+            for job, function, action, signal in _jobs(dock, Path(folder)):
+                state, times = dock.controller.state(), []
+                while len(times) < 3 and sum(each[1] for each in times) < 1000:
+                    function()  # This loads its kernels.
+                    dock.controller.select([2])
+                    times.append((milliseconds(function), *through_dock(dock, action, signal)))
+                    if dock.controller.state() is not state:
+                        through_dock(dock, dock.undo)
+                plain, docked, _, stall = np.min(times, axis=0)
+                print(f"| {job} | {size} | {plain:.0f} | {docked:.0f} | {stall:.0f} |", flush=True)
+            close_dock(viewer, dock)
+
+
+def _jobs(dock: ClusterDock, folder: Path) -> Iterator[tuple[str, Callable, Callable, object]]:
+    """Each job's name, its function, its click, and the signal that says it is done."""
+    result, viewer = dock.result, dock.controller.viewer
+    changed, finished = dock.controller.changed, dock.controller.runner.finished
+    truth = cs.segment(result.image, cs.KMeans(n_clusters=6)).labels
+    rows, columns = (np.arange(n) * 10 // n for n in truth.shape)
+    fields = (1 + 10 * rows[:, None] + columns).astype(np.uint8)
+    correct, measure = dock.correct, dock.measure
+    reference = viewer.add_labels(truth, visible=False)
+    correct.known.reference.choose(reference)
+    measure.compare.reference.choose(reference)
+    measure.regions.regions.choose(viewer.add_labels(fields, visible=False))
+
+    def clean() -> None:
+        dock.cleanup = cs.Cleanup(majority=3, min_size=20)
+        correct.cleanup.edited.emit("min_size")
+
+    def objects(split: bool) -> None:
+        result.measure_objects(result.objects([2], split)).to_frame(result.image)
+
+    dock.show_page("Correct")
+    halves = cs.KMeans(n_clusters=2)
+    yield "Split", partial(result.split, 2, halves), correct.split.click, changed
+    yield "Group", partial(result.group, 2), correct.group.click, changed
+    yield "Name the classes", partial(result.assign, truth), correct.known.assign.click, changed
+    yield "Clean up", partial(result.clean, 3, 20), clean, changed
+    dock.show_page("Measure")
+    measure.switches["Objects"].click()
+    for title, split in (("Count objects", False), ("Count objects, parted", True)):
+        measure.objects.split.setChecked(split)
+        yield title, partial(objects, split), measure.objects.run.click, finished
+    measure.switches["Regions"].click()
+    yield "100 regions", partial(result.table, regions=fields), measure.regions.run.click, finished
+    measure.switches["Compare"].click()
+    yield (
+        "Compare",
+        partial(cs.metrics.agreement, result, truth),
+        measure.compare.run.click,
+        finished,
+    )
+    dock.show_page("Save")
+    path = folder / "labels.tif"
+    yield "Export", partial(result.save, path), partial(dock.export, path), finished
 
 
 def methods(viewer: napari.Viewer) -> None:
@@ -156,9 +256,9 @@ def methods(viewer: napari.Viewer) -> None:
     for kind in cs.METHODS.values():
         for size, image in images.items():
             dock = open_dock(viewer, image, kind.title)
-            repeats = range(1 if kind.spatial and size != "tiny" else 3)
+            repeats = range(1 if kind.spatial and size != "64x64" else 3)
             plain = min(milliseconds(partial(cs.segment, image, kind())) for _ in repeats)
-            docked, stall = min(through_dock(dock, dock.run) for _ in repeats)
+            _, docked, stall = min(through_dock(dock, dock.run) for _ in repeats)
             print(
                 f"| {kind.title} | {size} | {plain:.0f} | {docked:.0f} | {stall:.0f} |", flush=True
             )
@@ -169,7 +269,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", cs.ClusterWarning)
     window = napari.Viewer(show_welcome_screen=False)
     window.window.resize(1360, 860)
-    for part in (slider, steps, methods):
-        if part.__name__ in (sys.argv[1:] or [part.__name__]):
-            part(window)
+    usual = (slider, steps, jobs, methods)
+    for part in [each for each in (first, *usual) if each.__name__ in sys.argv] or usual:
+        part(window)
     window.close()

@@ -217,6 +217,18 @@ def test_turning_from_the_second_of_two_images_to_a_lone_one(viewer, dock):
     assert dock.result.labels.shape == (40, 60)
 
 
+def test_classes_fade_only_in_the_result_that_the_table_describes(viewer, dock):
+    first = labels_layer(dock)
+    viewer.add_image(stripes(seed=1))
+    click_row(dock.classes.table, 2)
+    rename_row(dock.classes.table, 1, "dark")
+    settle(dock)
+    assert first.get_color(1)[3] < first.get_color(2)[3] == 1
+    run(dock)
+    assert labels_layer(dock) is not first
+    assert first.get_color(1)[3] == 1
+
+
 def test_a_class_from_the_picker_gives_a_script_that_runs(dock, tmp_path):
     layer = labels_layer(dock)
     layer.selected_label = layer.get_value((10, 22))

@@ -47,7 +47,7 @@ class ClusterDock(Column):
         super().__init__()
         self.controller = controller = DockController(unwrapped(napari_viewer), self)
         self._watcher, self.brush = LayerWatcher(controller), Brush(controller)
-        self._guard, self._warm_up = CanvasGuard(controller.viewer, self), WarmUp(controller.runner)
+        self._guard, self.warm_up = CanvasGuard(controller.viewer, self), WarmUp(controller.runner)
         self.chooser = chooser = ImageChooser(controller)
         self.image = ImagePage(controller, chooser)
         self.look = LookPage(controller, self._fresh_request)
@@ -176,14 +176,18 @@ class ClusterDock(Column):
         if kind == QEvent.Type.ParentChange and (parent := self.parent()):
             parent.installEventFilter(self)
         elif kind in (QEvent.Type.ParentChange, QEvent.Type.Close):
-            self.controller.runner.close()
+            self._stop_work()
         return super().event(event)
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         """Stop the work when the frame around the dock is closed."""
         if event and event.type() == QEvent.Type.Close:
-            self.controller.runner.close()
+            self._stop_work()
         return super().eventFilter(watched, event)
+
+    def _stop_work(self) -> None:
+        self.controller.runner.close()
+        self.warm_up.stop()
 
     def _lay_out(self) -> None:
         pages = (self.image, self.look, self.tune, self.correct, self.measure, self.save)
@@ -206,6 +210,7 @@ class ClusterDock(Column):
         self.chooser.described.connect(self.tune.suit)
         self.chooser.described.connect(self._prepare)
         self.tabs.currentChanged.connect(self._prepare)
+        self.warm_up.resumed.connect(self._prepare)
         self.look.picked.connect(self.tune.choose_k.clear)
         self.look.picked.connect(self._on_picked)
         self.tune.edited.connect(self._on_setting_edited)
@@ -273,6 +278,7 @@ class ClusterDock(Column):
     def _on_tool_changed(self) -> None:
         self._watcher.fades = self.brush.tool is None
         self._watcher.mark_selected()
+        self._prepare()
 
     def _on_fitted(self) -> None:
         if (rendered := self.controller.rendered) and rendered.state.fit.path:
@@ -289,12 +295,12 @@ class ClusterDock(Column):
             self.cleanup = model.cleanup
 
     def _prepare(self) -> None:
-        """Compile, while the user chooses, what they are likely to ask for next."""
+        """Get ready, while the user chooses, for what they are likely to ask for next."""
         if placed := self.chooser.placed:
             page = self.tabs.tabText(self.tabs.currentIndex())
-            self._warm_up.start(
+            self.warm_up.start(
                 placed.image,
                 self.tune.method.kind,
                 gallery=page == "Look",
-                brush=self.controller.shown is not None,
+                brushed=self.controller.rendered if self.brush.tool == "paint" else None,
             )

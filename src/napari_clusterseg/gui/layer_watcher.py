@@ -32,6 +32,7 @@ class LayerWatcher(QObject):
         self._controller, viewer = controller, controller.viewer
         self.fades = True
         self._picked = 0
+        self._marked: weakref.ref[Labels] | None = None
         self._bound: weakref.WeakSet[Layer] = weakref.WeakSet()
         viewer.layers.events.connect(self._on_layer_event)
         viewer.layers.selection.events.active.connect(self._on_active_layer)
@@ -43,6 +44,7 @@ class LayerWatcher(QObject):
     def mark_selected(self) -> None:
         """Fade the other classes in the Labels layer, and give its brush the chosen one."""
         controller, layer = self._controller, self._controller.labels_layer
+        self._unfade_others(layer)
         if layer is None or controller.shown is None:
             return
         if layer not in self._bound:
@@ -54,6 +56,14 @@ class LayerWatcher(QObject):
             if controller.selected:
                 layer.selected_label = controller.selected[-1]
         self._picked = layer.selected_label
+
+    def _unfade_others(self, layer: Labels | None) -> None:
+        """Give all its colours back to the layer that was marked last, if it is not this one."""
+        last = self._marked and self._marked()
+        self._marked = None if layer is None else weakref.ref(layer)
+        if last is not None and last is not layer and (output := output_of(last)):
+            with self._controller.layers.changing():
+                color_classes(last, output.result.colors, ())
 
     def _on_active_layer(self) -> None:
         controller = self._controller

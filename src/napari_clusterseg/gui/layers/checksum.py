@@ -1,9 +1,9 @@
 """Telling whether pixels were changed in place, which napari doesn't announce."""
 
-import zlib
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from isal import isal_zlib
 from napari.layers import Layer
 
 from napari_clusterseg.arrays import Sliceable
@@ -18,7 +18,7 @@ def checksum(arrays: Iterable[Sliceable]) -> int:
         if isinstance(array, np.ndarray) and not isinstance(array, np.memmap):
             parts = np.nditer(array, ("external_loop", "buffered"), buffersize=_BUFFER_ITEMS)
             for part in parts:
-                total = zlib.crc32(np.ascontiguousarray(part).data, total)
+                total = isal_zlib.crc32(np.ascontiguousarray(part).data, total)
     return total
 
 

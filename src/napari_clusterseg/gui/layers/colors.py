@@ -15,9 +15,16 @@ _PALETTE_SIZE = 255
 _FADED = 0.08
 
 
-def color_classes(layer: Labels, colors: Sequence[str], chosen: Collection[int] = ()) -> None:
-    """Colour each class, and fade the others if some are `chosen`."""
+def color_classes(
+    layer: Labels, colors: Sequence[str], chosen: Collection[int] | None = None
+) -> None:
+    """Colour each class, and fade the others if some are `chosen`.
+
+    Without `chosen`, a layer that has these colours already is left as it is, faded or not.
+    """
     palette = _palette(colors)
+    if chosen is None and np.array_equal(layer.colormap.colors[:, :3], palette[:, :3]):
+        return
     if chosen:
         palette[~np.isin(np.arange(len(palette)), list(chosen)), 3] *= _FADED
     if not np.array_equal(layer.colormap.colors, palette):

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 from qtpy.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
 
+from napari_clusterseg.gui.runs.compiling import compiling_stage
 from napari_clusterseg.gui.runs.serial_queue import Job, SerialQueue, Work
 
 Purpose: TypeAlias = Literal[
@@ -176,7 +177,8 @@ class Runner(QObject):
         # A progress bar repaints the window at once, which would slow short jobs down.
         if seen and now - self._told_at > _PROGRESS_SECONDS:
             self._told_at = now
-            self.progressed.emit(*seen[0].job.progress)
+            stage, fraction = seen[0].job.progress
+            self.progressed.emit(compiling_stage() or stage, fraction)
 
 
 class _Abandon:
