@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from napari_clusterseg.arrays import Array
+from napari_clusterseg.features.planes import is_exact_in_single
 from napari_clusterseg.kernels.blocks import LANES, as_block, empty, padded, zeros
-from napari_clusterseg.kernels.filtering import Band, RowFilter, blur_rows, mix_rows
+from napari_clusterseg.kernels.filtering import Band, RowFilter, band_of, blur_rows, mix_rows
 from napari_clusterseg.kernels.transpose import transpose
 from napari_clusterseg.tiling.boxes import Box, Shape, within
 
@@ -45,14 +46,14 @@ class Blur:
         `out` must be contiguous float32 of the target's shape."""
         z, y, x = self._axes
         if self._weight is None and x.taps and not (y.expanding or z.expanding):
-            return self._reduce(np.ascontiguousarray(plane, np.float32), out)
+            return self._reduce(_readable(plane), out)
         return self.coarse(plane).expand(out)
 
     def coarse(self, plane: Array) -> CoarsePlane:
         """The same blur, left at the resolution of its cells."""
-        plane = np.ascontiguousarray(plane, np.float32)
-        reduced = self._reduce(plane if self._weight is None else plane * self.keep)
-        return CoarsePlane(reduced, self._axes, self._weight)
+        if self._weight is not None:
+            plane = np.asarray(plane, np.float32) * self.keep
+        return CoarsePlane(self._reduce(_readable(plane)), self._axes, self._weight)
 
     @cached_property
     def _weight(self) -> CoarsePlane | None:
@@ -82,7 +83,8 @@ class Blur:
             return _blur_rows(
                 plane, y.reducing[-1] if y.reducing else _identity(plane.shape[2]), x, out
             )
-        plane = _transposed(plane)  # Bands run along rows, so a wide blur along X is transposed.
+        # Bands run along rows, so a wide blur along X is transposed.
+        plane = _transposed(np.asarray(plane, np.float32))
         for band in x.reducing:
             plane = _along(plane, 2, band)
         return plane
@@ -115,6 +117,14 @@ class CoarsePlane:
             # Far from any excluded pixel, the result must be that of a tile that has none.
             np.divide(plane, weight, out=plane, where=(weight > 1e-30) & (weight <= _FULL_WEIGHT))
         return plane
+
+    def rows(self, out: Array) -> tuple[Array, Band]:
+        """`expand` but for a last band along Y, which the caller applies as it goes. `out` is as
+        there, and may hold the rows."""
+        z, y, x = self.axes
+        if z.expanding or self.weight is not None or not y.expanding:
+            return self.expand(out), _identity(out.shape[2])
+        return replace(self, axes=[z, _AxisFilter(()), x]).expand(), y.expanding[0]
 
 
 def blur_halo(sigma: float, spacing: tuple[float, ...], shape: Shape) -> Shape:
@@ -161,7 +171,7 @@ def _axis_filter(sigma: float, phase: int, length: int, start: int, stop: int) -
         reached = (targets[:, None] + np.arange(-radius, radius + 1) + length) // length == 1
         scale = 1 / np.where(reached.all(axis=1), 1, reached @ taps)
         is_identity = not radius and len(targets) == length
-        bands = () if is_identity else (_single(first, weights * scale[:, None]),)
+        bands = () if is_identity else (band_of(first, weights * scale[:, None], slides=True),)
         along_row = (taps[radius:].astype(np.float32), start, as_block(scale))
         return _AxisFilter(bands, (), along_row, len(targets))
     n_cells = -(-(phase + length) // cell)
@@ -177,10 +187,12 @@ def _axis_filter(sigma: float, phase: int, length: int, start: int, stop: int) -
     below -= below[0]
     mixing = np.stack([1 - rest / (2 * cell), rest / (2 * cell)], axis=1)
     mixing /= (mixing * mass[below[:, None] + [0, 1]]).sum(axis=1, keepdims=True)
-    return _AxisFilter((_single(*pooling), _single(*blurring)), (_single(below, mixing),))
+    return _AxisFilter(
+        (band_of(*pooling), band_of(*blurring, slides=True)), (band_of(below, mixing),)
+    )
 
 
-def _band(first: Array, taps: Array, length: int) -> Band:
+def _band(first: Array, taps: Array, length: int) -> tuple[Array, Array]:
     """The same taps from each of `first` on, without those that fall outside `length` inputs."""
     width = min(len(taps), length)
     inside = first.clip(0, length - width)
@@ -188,12 +200,13 @@ def _band(first: Array, taps: Array, length: int) -> Band:
     return inside, np.where((tap >= 0) & (tap < len(taps)), taps[tap.clip(0, len(taps) - 1)], 0)
 
 
-def _single(first: Array, weights: Array) -> Band:
-    return first.astype(np.int64), np.ascontiguousarray(weights, np.float32)
-
-
+@lru_cache(maxsize=16)
 def _identity(length: int) -> Band:
-    return _single(np.arange(length), np.ones((length, 1)))
+    return band_of(np.arange(length), np.ones((length, 1)))
+
+
+def _readable(plane: Array) -> Array:
+    return np.ascontiguousarray(plane, None if is_exact_in_single(plane.dtype) else np.float32)
 
 
 def _along(plane: Array, axis: int, band: Band, out: Array | None = None) -> Array:
@@ -210,11 +223,8 @@ def _blur_rows(plane: Array, rows: Band, x: _AxisFilter, out: Array | None) -> A
     if out is None:
         out = empty(*plane.shape[:2], len(rows[0]), x.size)
     scratch = zeros(4, padded(plane.shape[3] + 2 * len(x.taps[0]) + 3 * LANES))
-    moving = np.flatnonzero(rows[0][2:] - rows[0][:-2] == 2)
-    regular = np.zeros(rows[1].shape[1] + 6, np.float32)
-    regular[3:-3] = rows[1][moving[0] + 1] if len(moving) else 0
     values, target = (array.reshape(-1, *array.shape[2:]) for array in (plane, out))
-    blur_rows(values, rows, regular, x.taps, scratch, target)
+    blur_rows(values, rows, x.taps, scratch, target)
     return out
 
 

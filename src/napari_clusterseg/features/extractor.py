@@ -188,5 +188,7 @@ class FeatureExtractor:
         """A tile as planes, and how many steps that has done already."""
         if (planes := self.steps[0].read(tile, box, first_frame)) is not None:
             return planes, 1
+        if self.steps[0].takes_integers and (planes := Planes.of_integers(tile, box)) is not None:
+            return planes, 0
         ones = np.ones((1, len(self.channels)))
         return Planes.of(tile, box, 0 * ones, ones), 0

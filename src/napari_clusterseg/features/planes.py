@@ -6,15 +6,21 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from napari_clusterseg.arrays import Array
-from napari_clusterseg.kernels.blocks import empty, padded
+from napari_clusterseg.kernels.blocks import LANES, empty, padded
 from napari_clusterseg.kernels.loading import convert
 from napari_clusterseg.tiling.boxes import Box, extent, within
 from napari_clusterseg.tiling.tile import Tile
 
 ROUNDING = 1e-6
 """Differences this small, relative to the values, are the noise of float32 arithmetic."""
+
+
+def is_exact_in_single(dtype: np.dtype[np.generic]) -> bool:
+    """Whether it is a type of integers that float32 holds exactly, and that filters read as is."""
+    return dtype.kind in "iu" and dtype.itemsize <= 2 and dtype.isnative
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,20 @@ class Planes:
             return cls(block, box)
         np.copyto(block[:, : tile.size], 0, where=~tile.keep)
         return cls(block, box, tile.keep.reshape(extent(box)))
+
+    @classmethod
+    def of_integers(cls, tile: Tile, box: Box) -> Planes | None:
+        """A read-only view of a tile's small integers, without padding, which spares a filter a
+        float copy. It is None for other values, excluded pixels, less than a vector, or channels
+        that don't follow each other evenly."""
+        if not is_exact_in_single(tile.values.dtype) or tile.n_included < max(tile.size, LANES):
+            return None
+        flat, starts = tile.planar
+        step = int(starts[1] - starts[0]) if len(starts) > 1 else tile.size
+        if step <= 0 or (starts != starts[0] + step * np.arange(len(starts))).any():
+            return None
+        strides = (step * flat.itemsize, flat.itemsize)
+        return cls(as_strided(flat[starts[0] :], (len(starts), tile.size), strides), box)
 
     def __len__(self) -> int:
         return len(self.block)

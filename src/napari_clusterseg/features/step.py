@@ -121,6 +121,8 @@ class Step(ABC):
 
     name: ClassVar[str]
     """The key of what it learned in a model file."""
+    takes_integers: ClassVar[bool] = False
+    """Whether, as the first step, it can work on `Planes.of_integers`."""
 
     @classmethod
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Separable linear filters on float32 arrays.
+"""Separable linear filters, from float32 or integers of up to 16 bits to float32.
 
 A band is a linear map along one axis, whose output `j` is the sum over `n` of
 `weights[j, n] * input[first[j] + n]`. Blurring, pooling, interpolating and cropping are all bands.
@@ -10,67 +10,115 @@ import numpy as np
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.blocks import LANES
 from napari_clusterseg.kernels.jit import helper, kernel
-from napari_clusterseg.kernels.lanes import get, put, spread
+from napari_clusterseg.kernels.lanes import Lanes, get, get_scaled, put, spread
+from napari_clusterseg.kernels.transpose import prefetch
 
-Band = tuple[Array, Array]
-"""`first` and `weights`."""
+Band = tuple[Array, Array, Array]
+"""`first`, `weights`, and the regular weights. Those are what a band whose window moves by one
+input at a time has away from the ends, with three zeros on each side. Other bands have none."""
 
 RowFilter = tuple[Array, int, Array]
 """Symmetric taps, from the middle one on; the input on which the first output is centred; and a
 factor for each output, padded to whole vectors."""
 
 
+def band_of(first: Array, weights: Array, slides: bool = False) -> Band:
+    """A band as kernels take it. It `slides` if its window moves by one input at a time."""
+    moving = np.flatnonzero(first[2:] - first[:-2] == 2) if slides else ()
+    regular = np.pad(weights[moving[0] + 1], 3) if len(moving) else np.empty(0)
+    singles = np.ascontiguousarray(weights, np.float32), regular.astype(np.float32)
+    return first.astype(np.int64), *singles
+
+
 @helper
-def _mix(source: Array, pitch: int, weights: Array, size: int, target: Array) -> None:
-    """`target[:size]` is the weighted sum of the rows of `source`, which start `pitch` apart."""
-    if size < LANES:
-        for i in range(size):
+def _value(source: Array, i: int) -> Lanes:
+    return get_scaled(source, i, 0.0, 1.0)
+
+
+@helper
+def fetch(array: Array, i: int) -> None:
+    """Start to bring a vector into the cache. Planes are too large to stay there, and filters hop
+    between their rows, so the processor would not fetch the next rows in time by itself."""
+    prefetch(array, i)
+    if array.itemsize > 2:
+        prefetch(array, i + LANES // 2)
+
+
+@helper
+def mix_into(source: Array, pitch: int, weights: Array, target: Array) -> None:
+    """`target[:pitch]` is the weighted sum of the rows of `source`, which are `pitch` long."""
+    if pitch < LANES:
+        for i in range(pitch):
             total = np.float32(0)
             for n in range(len(weights)):
-                total += source[n * pitch + i] * weights[n]
+                total += np.float32(source[n * pitch + i]) * weights[n]
             target[i] = total
-        return
-    for begin in range(0, size, 2 * LANES):  # The last vectors overlap, and read nothing beyond.
-        a, b = min(begin, size - LANES), min(begin + LANES, size - LANES)
-        at_a, at_b = spread(0.0), spread(0.0)
-        for n in range(len(weights)):
-            at_a += get(source, n * pitch + a) * weights[n]
-            at_b += get(source, n * pitch + b) * weights[n]
-        put(target, a, at_a)
-        put(target, b, at_b)
+    elif len(weights) == 2:  # As in all interpolation. A loop over two would take most of the time.
+        first, second = weights[0], weights[1]
+        for begin in range(0, pitch, LANES):
+            i = min(begin, pitch - LANES)  # The last vectors overlap, and read nothing beyond.
+            fetch(target, 2 * pitch + i)
+            fetch(source, 2 * pitch + 2 * begin)
+            fetch(source, 2 * pitch + 2 * begin + LANES)
+            put(target, i, (0.0 + _value(source, i) * first) + _value(source, pitch + i) * second)
+    else:
+        for begin in range(0, pitch, 2 * LANES):
+            a, b = min(begin, pitch - LANES), min(begin + LANES, pitch - LANES)
+            at_a, at_b = spread(0.0), spread(0.0)
+            for n in range(len(weights)):
+                at_a += _value(source, n * pitch + a) * weights[n]
+                at_b += _value(source, n * pitch + b) * weights[n]
+            put(target, a, at_a)
+            put(target, b, at_b)
 
 
 @helper
-def _mix_four(source: Array, pitch: int, weights: Array, reach: int, rows: Array) -> None:
-    """`_mix` into four rows, from `reach` on, each of which starts one row of `source` later.
-    They share their loads, which are what takes the time. `weights` has three zeros at each end."""
+def _mix_next(values: Array, band: Band, j: int, rows: Array, corner: tuple[int, int]) -> int:
+    """Write a band's outputs from `j` on to `rows`, from `corner` on. Returns how many it wrote.
+
+    Where each starts one row of `values` later, four share their loads, which take most of the
+    time. Near an end the band's windows stop moving, and their weights change instead.
+    """
+    (first, weights, regular), (top, left), pitch = band, corner, values.shape[1]
+    source = values[first[j]]
+    is_regular = len(regular) and 0 < j < len(first) - 4 and first[j + 4] == first[j - 1] + 5
+    if not is_regular or pitch < LANES:
+        mix_into(source, pitch, weights[j], rows[top][left:])
+        return 1
     for begin in range(0, pitch, LANES):
         i = min(begin, pitch - LANES)
         a, b, c, d = spread(0.0), spread(0.0), spread(0.0), spread(0.0)
-        for n in range(len(weights) - 3):
-            x = get(source, n * pitch + i)
-            a, b = a + x * weights[n + 3], b + x * weights[n + 2]
-            c, d = c + x * weights[n + 1], d + x * weights[n]
-        put(rows, (0, reach + i), a)
-        put(rows, (1, reach + i), b)
-        put(rows, (2, reach + i), c)
-        put(rows, (3, reach + i), d)
+        for n in range(len(regular) - 3):
+            x = _value(source, n * pitch + i)
+            a, b = a + x * regular[n + 3], b + x * regular[n + 2]
+            c, d = c + x * regular[n + 1], d + x * regular[n]
+        for n in range(4):
+            fetch(source, (len(regular) - 3) * pitch + 4 * begin + n * LANES)
+            fetch(rows[top], 4 * pitch + 4 * begin + n * LANES)
+        put(rows, (top, left + i), a)
+        put(rows, (top + 1, left + i), b)
+        put(rows, (top + 2, left + i), c)
+        put(rows, (top + 3, left + i), d)
+    return 4
 
 
 @helper
 def _filter_row(row: Array, taps: Array, start: int, scale: Array, target: Array) -> None:
-    size, spare = len(target), len(row) - LANES
-    for begin in range(0, size, LANES):
-        i = max(0, min(begin, size - LANES))
-        middle = len(taps) - 1 + start + i
-        total = get(row, middle) * taps[0]
+    size, spare, origin = len(target), len(row) - LANES, len(taps) - 1 + start
+    for begin in range(0, size, 2 * LANES):
+        last = max(0, size - LANES)
+        a, b = min(begin, last), min(begin + LANES, last)
+        at_a, at_b = get(row, origin + a) * taps[0], get(row, origin + b) * taps[0]
         for n in range(1, len(taps)):
-            total += (get(row, middle - n) + get(row, middle + n)) * taps[n]
-        total *= get(scale, i)
+            at_a += (get(row, origin + a - n) + get(row, origin + a + n)) * taps[n]
+            at_b += (get(row, origin + b - n) + get(row, origin + b + n)) * taps[n]
+        fetch(target, 4 * size + a)
+        fetch(target, 4 * size + b)
         if size >= LANES:
-            put(target, i, total)
+            put(target, a, at_a * get(scale, a))
+            put(target, b, at_b * get(scale, b))
         else:
-            put(row, spare, total)
+            put(row, spare, at_a * get(scale, a))
             for n in range(size):
                 target[n] = row[spare + n]
 
@@ -78,34 +126,24 @@ def _filter_row(row: Array, taps: Array, start: int, scale: Array, target: Array
 @kernel
 def mix_rows(values: Array, band: Band, out: Array) -> None:
     """Apply a band along the middle one of three axes."""
-    first, weights = band
-    size = values.shape[2]
     for outer in range(len(values)):
-        for j in range(len(first)):
-            _mix(values[outer, first[j]], size, weights[j], size, out[outer, j])
+        j = 0
+        while j < len(band[0]):
+            j += _mix_next(values[outer], band, j, out[outer], (j, j - j))
 
 
 @kernel
-def blur_rows(
-    values: Array, band: Band, regular: Array, along_x: RowFilter, rows: Array, out: Array
-) -> None:
+def blur_rows(values: Array, band: Band, along_x: RowFilter, rows: Array, out: Array) -> None:
     """Apply a band along Y, and then a filter along X, a few rows at a time.
 
-    `regular` are the band's weights away from the ends, with three zeros on each side. `rows` is
-    zeroed scratch for four rows, each with the taps' reach on both sides and three more vectors.
+    `rows` is zeroed scratch for four rows, each with the taps' reach on both sides and three more
+    vectors.
     """
-    (first, weights), (taps, start, scale) = band, along_x
-    width, reach = values.shape[2], len(taps) - 1
+    taps, start, scale = along_x
     for outer in range(len(values)):
         j = 0
-        while j < len(first):
-            # Near an end the band's windows stop moving, and their weights change instead.
-            is_regular = 0 < j < len(first) - 4 and first[j + 4] == first[j - 1] + 5
-            count = 4 if is_regular and width >= LANES else 1
-            if count == 4:
-                _mix_four(values[outer, first[j]], width, regular, reach, rows)
-            else:
-                _mix(values[outer, first[j]], width, weights[j], width, rows[0][reach:])
+        while j < len(band[0]):
+            count = _mix_next(values[outer], band, j, rows, (j - j, len(taps) - 1))
             for n in range(count):
                 _filter_row(rows[n], taps, start, scale, out[outer, j + n])
             j += count

@@ -12,27 +12,32 @@ from napari_clusterseg.errors import UnusableValuesError
 from napari_clusterseg.features.blur import Blur, CoarsePlane, blur_halo
 from napari_clusterseg.features.planes import ROUNDING, Planes
 from napari_clusterseg.features.step import StepInput, WideStep
+from napari_clusterseg.kernels.filtering import Band, mix_into
 from napari_clusterseg.kernels.jit import kernel
 from napari_clusterseg.tiling.boxes import Box, Shape
 
 
 @kernel
-def remove_background(values: Array, corner: tuple[int, ...], divide: bool, out: Array) -> bool:
-    """Overwrite the background `out` with the flattened part of `values` that starts at `corner`.
-    Both have the axes T, Z, Y and X. Returns whether any background was negative."""
-    negative = False
+def remove_background(
+    values: Array, corner: tuple[int, ...], rows: Array, band: Band, divide: bool, out: Array
+) -> bool:
+    """Fill `out` with the flattened part of `values` that starts at `corner`. The background is a
+    band along Y of `rows`. All have the axes T, Z, Y and X. Returns whether any was negative."""
+    (first, weights, _), negative = band, False
     for t in range(out.shape[0]):
         for z in range(out.shape[1]):
             for y in range(out.shape[2]):
                 source = values[corner[0] + t, corner[1] + z, corner[2] + y, corner[3] :]
                 target = out[t, z, y]
+                mix_into(rows[t, z, first[y]], len(target), weights[y], target)
                 if divide:
                     for x in range(len(target)):
                         negative |= target[x] < 0
-                        target[x] = source[x] / (target[x] if target[x] > 0 else np.float32(1))
+                        divisor = target[x] if target[x] > 0 else np.float32(1)
+                        target[x] = np.float32(source[x]) / divisor
                 else:
                     for x in range(len(target)):
-                        rest = source[x] - target[x]
+                        rest = np.float32(source[x]) - target[x]
                         is_noise = abs(rest) <= np.float32(ROUNDING) * abs(target[x])
                         target[x] = np.float32(0) if is_noise else rest
     return negative
@@ -46,6 +51,7 @@ class Flatten(WideStep):
     divides: bool
 
     name = "flatten"
+    takes_integers = True
 
     @classmethod
     def of(cls, given: StepInput) -> Self | None:
@@ -73,7 +79,7 @@ class Flatten(WideStep):
         out = planes.replacing(self.n_values, self.n_values, box)
         corner = tuple(part.start for part in planes.slices(box))
         for blur, plane, target in zip(blurs, planes.array, out.array, strict=False):
-            if remove_background(plane, corner, self.divides, blur.expand(target)):
+            if remove_background(plane, corner, *blur.rows(target), self.divides, target):
                 raise UnusableValuesError(
                     "Flattening can't divide by an illumination that is negative. "
                     'Set flatten_mode="subtract".'

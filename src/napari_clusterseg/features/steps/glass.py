@@ -14,7 +14,7 @@ from napari_clusterseg.features.planes import Planes
 from napari_clusterseg.features.statistics import weighted_quantile
 from napari_clusterseg.features.step import Observations, Step, StepInput
 from napari_clusterseg.kernels.blocks import empty
-from napari_clusterseg.kernels.filtering import Band, mix_rows
+from napari_clusterseg.kernels.filtering import band_of, mix_rows
 from napari_clusterseg.tiling.boxes import Box
 
 _NODES = 49  # Along Y and along X.
@@ -88,9 +88,9 @@ class Glass(Step):
         first = int(along_y[0][0])
         gains = 1 / self.learned[:-2, first : along_y[0][-1] + 2]
         rows = (gains[..., along_x[0][:, None] + [0, 1]] * along_x[1]).sum(axis=-1)
-        gain = empty(1, len(box[2]), len(box[3]))
+        gain, band = empty(1, len(box[2]), len(box[3])), band_of(along_y[0] - first, along_y[1])
         for plane, nodes in zip(planes.array, rows.astype(np.float32, order="C"), strict=False):
-            mix_rows(nodes[None], (along_y[0] - first, along_y[1]), gain)
+            mix_rows(nodes[None], band, gain)
             plane *= gain
         return planes
 
@@ -148,7 +148,7 @@ def _is_glass(terms: Array, rest: Array, weights: Array) -> Array:
     return glass
 
 
-def _between(nodes: Array, pixels: Array) -> Band:
+def _between(nodes: Array, pixels: Array) -> tuple[Array, Array]:
     """The band that interpolates from evenly spaced nodes to pixels."""
     at = (pixels / nodes[1]).clip(0, len(nodes) - 1)
     below = np.minimum(at.astype(np.int64), len(nodes) - 2)

@@ -36,7 +36,12 @@ def mix_integers(planes: Planar, size: int, weights: Array, out: Array) -> None:
 
 def mix(planes: Planes, weights: tuple[float, ...], out: Array) -> None:
     """Write the weighted sum of the first planes to the first row of the block `out`."""
-    project(planes.block, planes.block.shape[1], np.array([weights], np.float32), out)
+    singles = np.array(weights, np.float32)
+    if planes.block.dtype == np.float32:
+        project(planes.block, planes.block.shape[1], singles[None], out)
+    else:
+        flat, starts = planes.tile().planar
+        mix_integers((flat, starts[: len(weights)]), planes.size, singles, out[0])
 
 
 @dataclass(frozen=True, eq=False)

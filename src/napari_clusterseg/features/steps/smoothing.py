@@ -18,6 +18,7 @@ class Smoothing(Step):
     sigma: float
 
     name = "smoothing"
+    takes_integers = True
     is_pointwise = False
     keeps_units = True
     is_linear = True

@@ -54,6 +54,7 @@ class Texture(WideStep):
     smoothing: float
 
     name = "texture"
+    takes_integers = True
     keeps_units = True
     is_linear = True
 
