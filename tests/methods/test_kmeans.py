@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scenes import UNSCALED, accuracy, as_row, picture
 from skimage import data as bundled
-from sklearn.cluster import KMeans
+from sklearn.cluster import AgglomerativeClustering, KMeans
 
 import napari_clusterseg as cs
+from napari_clusterseg.methods.kmeans.starts import joined
 
 RGB = bundled.astronaut()[::5, ::5]
 
@@ -67,13 +68,33 @@ def test_photographs_are_within_a_percent_of_the_best_of_ten(data):
         assert ours <= 1.01 * KMeans(8, n_init=10, random_state=0).fit(pixels).inertia_
 
 
-def test_starts_that_agree_end_the_search():
-    def starts_tried(image, k):
+@given(st.integers(0, 99), st.integers(1, 11))
+def test_spare_centres_are_joined_as_by_wards_linkage(seed, k):
+    random = np.random.default_rng(seed)
+    centers, masses = random.normal(size=(12, 3)).astype("f4"), random.integers(1, 5, 12)
+    points = centers.repeat(masses, axis=0)
+    labels = AgglomerativeClustering(k).fit_predict(points)
+    means = np.array([points[labels == label].mean(axis=0) for label in range(k)])
+    ours = joined(centers, masses.astype(float), k)
+    assert_allclose(ours[ours[:, 0].argsort()], means[means[:, 0].argsort()], atol=1e-5)
+
+
+def test_starts_that_agree_or_bring_nothing_end_the_search():
+    def starts_tried(image, k, n_init=16):
         fractions = []
-        cs.fit(image, cs.KMeans(n_clusters=k), progress=lambda *step: fractions.append(step))
+        cs.fit(
+            image,
+            cs.KMeans(n_clusters=k, n_init=n_init),
+            progress=lambda *step: fractions.append(step),
+        )
         return len({fraction for name, fraction in fractions if name == "Fitting"})
 
-    assert starts_tried(picture(channels=3)[0], 3) < 8 < starts_tried(RGB, 16)
+    assert (
+        starts_tried(picture(channels=3)[0], 3)
+        < starts_tried(RGB, 16)
+        < starts_tried(RGB, 16, 60)
+        < 60
+    )
 
 
 def test_many_bands_are_within_a_percent_of_the_best_of_ten():

@@ -56,7 +56,7 @@ class FitResult:
     chose_count: bool = False
     """Whether `n_clusters` was only a start, so that fewer classes are no surprise."""
     masses: Array | None = None
-    """The pixels that each component wins, if the coreset alone can't tell."""
+    """The pixels that each component wins, if the fit knows them already or alone can tell."""
 
 
 def weighted_sums(block: Array, weights: Array, memberships: Array, exponent: float = 1.0) -> Array:

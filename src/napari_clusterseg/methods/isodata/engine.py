@@ -67,7 +67,7 @@ def _split_and_merge(
             if not small.any():
                 break
             centers, dropped = centers[~small], max(dropped, float(shares[small].sum()))
-        objective = run.inertias[-1] * coreset.scaler.unit**2
+        objective = inertia(coreset, run.iterates[-1]) * coreset.scaler.unit**2
         repeats = any(
             len(before) == len(centers) and np.isclose(value, objective, rtol=1e-3, atol=0)
             for before, value in iterations

@@ -34,8 +34,8 @@ class KMeans(Method):
     n_init: int = setting(
         16,
         "Restarts",
-        "The most starts that are tried. It stops once a third of them, and at least five, agree "
-        "on the best result. More of them find a better optimum more often.",
+        "The most starts that are tried. It stops early once several agree on the best result, or "
+        "bring no better one. More of them find a better optimum more often.",
         advanced=True,
         ge=1,
         le=1000,

@@ -1,6 +1,6 @@
 """Fitting k-means: many starts on a few points, then the best of them on all."""
 
-from bisect import insort
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,7 +10,6 @@ from napari_clusterseg.arrays import Array
 from napari_clusterseg.coreset.coreset import Coreset
 from napari_clusterseg.features.scaler import Scaler
 from napari_clusterseg.kernels import pool
-from napari_clusterseg.kernels.blocks import zeros
 from napari_clusterseg.kernels.eigen import leading_axes
 from napari_clusterseg.methods.components import Components, single
 from napari_clusterseg.methods.fitting import FitContext, FitResult, Iteration
@@ -23,11 +22,13 @@ COMPONENTS = Components
 
 _TRIAL_POINTS = (2048, 6144)  # The least and the most.
 _TRIAL_POINTS_PER_CLASS = 256
-_TRIAL_TOL = 1e-3
-_FINALISTS = 2
+_TRIAL_TOL = 5e-3
+_MOST_SPARE_CENTERS = 32
+_SPARE_ITERATIONS = 2
 _SPARE_AXES = 4
-_LEAST_AGREEING = 5
+_LEAST_PATIENCE = 5
 _AGREEMENT = 0.002  # Starts agree if their inertias differ by less than this share.
+_LEAST_AGREEING = 4
 _WORK_PER_CALL = 2**28  # Multiplications between chances to cancel: about 10 ms.
 
 
@@ -38,9 +39,11 @@ class LloydRun:
     iterates: Array
     """`(iterations + 1, k, features)`: the start, and the centres after each iteration."""
     inertias: list[float]
-    """The inertia of each of `iterates`."""
+    """The inertia of each of `iterates` but the last."""
     assignments: Array
     """The class of each point. The last centres are the means of these classes."""
+    masses: Array
+    """The weight of each of those classes."""
     converged: bool
 
 
@@ -48,26 +51,31 @@ def fit(method: KMeans, coreset: Coreset, context: FitContext) -> FitResult:
     """Fit k-means."""
     count = min(method.n_clusters, coreset.size)
     if method.init == "k-means++" and coreset.scaler.n_features == 1:
-        iterates, converged = [optimal_centers(coreset, count, context.tick)], True
-        inertias = [inertia(coreset, iterates[0])]
+        final, converged = optimal_centers(coreset, count, context.tick), True
+        iterates, inertias = [], []
     else:
         trial, last = _search(method, coreset, count, context)
         # Lloyd's centres are float32. These are exact where a class holds one value.
-        centers = coreset.means(last.assignments, len(last.iterates[-1]))
-        iterates = [*last.iterates[1:-1], np.where(np.isnan(centers), last.iterates[-1], centers)]
-        inertias, converged = last.inertias[1:], last.converged
-        if trial is not None:
+        final = coreset.means(last.assignments, len(last.masses))
+        final = np.where(np.isnan(final), last.iterates[-1], final)
+        iterates, inertias, converged = [*last.iterates[1:-1]], last.inertias[1:], last.converged
+        if trial is not None and trial.inertias:
             # The trial's inertias are those of its few points. They are moved to meet the run's.
             shift = last.inertias[0] - trial.inertias[-1]
+            earlier = [value + shift for value in trial.inertias[1:]]
             iterates = [*trial.iterates[1:], *iterates]
-            inertias = [*(value + shift for value in trial.inertias[1:]), *inertias]
+            inertias = [*earlier, last.inertias[0], *inertias]
+    winners = np.empty(coreset.block.shape[1], np.float32)
+    iterates.append(final)
+    inertias.append(inertia_of(coreset.block, coreset.block_weights, single(final), winners))
     # Rounding can raise the inertia by a hair.
     objectives = np.maximum.accumulate(inertias[::-1])[::-1] * coreset.scaler.unit**2
     iterations = [
         Iteration(Components(centers.astype(np.float64)), objective)
         for centers, objective in zip(iterates, objectives.tolist(), strict=True)
     ]
-    return FitResult(iterations, converged, {"inertia": iterations[-1].objective})
+    masses = coreset.masses(winners[: coreset.size].astype(np.intp), len(final))
+    return FitResult(iterations, converged, {"inertia": iterations[-1].objective}, masses=masses)
 
 
 def best_centers(coreset: Coreset, count: int, context: FitContext) -> Array:
@@ -77,7 +85,8 @@ def best_centers(coreset: Coreset, count: int, context: FitContext) -> Array:
 
 def inertia(coreset: Coreset, centers: Array) -> float:
     """The weighted sum of squared distances to the nearest centre."""
-    return inertia_of(coreset.block, coreset.block_weights, single(centers))
+    winners = np.empty(coreset.block.shape[1], np.float32)
+    return inertia_of(coreset.block, coreset.block_weights, single(centers), winners)
 
 
 def run_lloyd(
@@ -85,7 +94,7 @@ def run_lloyd(
 ) -> LloydRun:
     """Lloyd's iteration from `start`."""
     block, (count, size) = coreset.block, start.shape
-    state, sums = zeros(3, block.shape[1]), np.zeros((count, size + 1))
+    state, sums = np.empty((3, block.shape[1]), np.float32), np.zeros((count, size + 1))
     state[0] = count
     batches = [single(start)[None]]
     inertias: list[float] = []
@@ -98,63 +107,85 @@ def run_lloyd(
         done, converged = lloyd(block, coreset.block_weights, state, sums, centers, values, tol)
         batches.append(centers[1 : done + 1])
         inertias += values[:done].tolist()
-    iterates = np.concatenate(batches)
-    inertias.append(inertia(coreset, iterates[-1]))
-    return LloydRun(iterates, inertias, state[0, : coreset.size].astype(np.uint16), converged)
+    assignments = state[0, : coreset.size].astype(np.uint16)
+    return LloydRun(np.concatenate(batches), inertias, assignments, sums[:, size], converged)
 
 
 def _search(
     method: KMeans, coreset: Coreset, count: int, context: FitContext
 ) -> tuple[LloydRun | None, LloydRun]:
     """The trial that led to the best start, if there were trials, and its run on the coreset."""
+    trial, left = None, method.max_iter
     if not isinstance(method.init, str):
         start = context.locate(np.array(method.init))
-        return None, run_lloyd(coreset, start, method.max_iter, method.tol, context.tick)
-    if method.init == "corners":
+    elif method.init == "corners":
         start = starts.corners(coreset, count, context.random())
-        return None, run_lloyd(coreset, start, method.max_iter, method.tol, context.tick)
-    finalists = _finalists(method, coreset, count, context)
-
-    def finish(trial: LloydRun) -> tuple[LloydRun, LloydRun]:
-        left = method.max_iter + 1 - len(trial.iterates)
-        return trial, run_lloyd(coreset, trial.iterates[-1], left, method.tol)
-
-    runs = pool.each(finish, finalists, lambda _: context.tick(1), coreset.block.size * count)
-    return min(runs, key=lambda pair: pair[1].inertias[-1])
+    else:
+        trial = _best_start(method, coreset, count, context)
+        start, left = trial.iterates[-1], left - len(trial.inertias)
+    tick = context.tick if trial is None else lambda _: context.tick(1)
+    return trial, run_lloyd(coreset, start, left, method.tol, tick)
 
 
-def _finalists(method: KMeans, coreset: Coreset, count: int, context: FitContext) -> list[LloydRun]:
-    """The best of short runs from `n_init` starts on a few of the points. The search ends with one
-    as soon as enough of them agree."""
-    few, axes = coreset.thin(int(np.clip(_TRIAL_POINTS_PER_CLASS * count, *_TRIAL_POINTS))), None
+def _best_start(method: KMeans, coreset: Coreset, count: int, context: FitContext) -> LloydRun:
+    """`_best_trial`, along the leading axes if there are many more features than classes."""
     n_axes = count + _SPARE_AXES
-    if method.n_init > 1 and len(few.block) > 3 * n_axes and few.size > n_axes:
-        few, axes = few.cached(
-            (along_leading_axes, n_axes), partial(along_leading_axes, few, n_axes)
-        )
+    if method.n_init == 1 or len(coreset.block) <= 3 * n_axes or coreset.size <= n_axes:
+        return _best_trial(method, coreset, count, context)
+    reduced, axes = coreset.cached(
+        (along_leading_axes, n_axes), partial(along_leading_axes, coreset, n_axes)
+    )
+    start = _best_trial(method, reduced, count, context).iterates[-1]
+    run = run_lloyd(reduced, start, method.max_iter // 2, method.tol)
+    return replace(run, iterates=run.iterates @ axes)
+
+
+def _best_trial(method: KMeans, coreset: Coreset, count: int, context: FitContext) -> LloydRun:
+    """The best of short runs from up to `n_init` starts on a few of the points.
+
+    Every other start has spare centres, and then joins the closest classes. That avoids most poor
+    optima, but tends to find the same one each time, so plain starts keep the search varied. It
+    ends when enough starts agree on the best, or bring no better one.
+    """
+    few = _few(coreset, count)
     draw = starts.plus_plus if method.init == "k-means++" else starts.at_random
 
     def trial(number: int) -> tuple[float, LloydRun]:
-        start = draw(few, min(count, few.size), context.random(number))
+        spare = 0 if number % 2 else min(count, _MOST_SPARE_CENTERS)
+        start = draw(few, min(count + spare, few.size), context.random(number))
+        if len(start) > count:
+            rough = run_lloyd(few, start, _SPARE_ITERATIONS, 0.0)
+            start = starts.joined(rough.iterates[-1], rough.masses, count)
         run = run_lloyd(few, start, method.max_iter // 2, max(method.tol, _TRIAL_TOL))
-        if axes is None:  # The few points would favour the run that fits their own noise.
-            return inertia(coreset, run.iterates[-1]), run
-        return run.inertias[-1], replace(run, iterates=run.iterates @ axes)
+        # The few points would favour the run that fits their own noise.
+        return inertia(coreset, run.iterates[-1]), run
 
-    ranked, enough = list[tuple[float, LloydRun]](), max(_LEAST_AGREEING, method.n_init // 3)
-    for scored in pool.each(trial, range(method.n_init), context.tick, few.block.size * count):
-        insort(ranked, scored, key=lambda each: each[0])
-        if len(ranked) >= enough and ranked[enough - 1][0] <= (1 + _AGREEMENT) * ranked[0][0]:
-            return [ranked[0][1]]
-    return [run for _, run in ranked[:_FINALISTS]]
+    patience = max(_LEAST_PATIENCE, method.n_init // 3)
+    enough = max(_LEAST_AGREEING, method.n_init // 4)
+    scores, runs, fruitless = list[float](), list[LloydRun](), 0
+    for score, run in pool.each(trial, range(method.n_init), context.tick, few.block.size * count):
+        is_better = (1 + _AGREEMENT) * score < min(scores, default=math.inf)
+        fruitless = 0 if is_better else fruitless + 1
+        scores.append(score)
+        runs.append(run)
+        agreeing = sum(each <= (1 + _AGREEMENT) * min(scores) for each in scores)
+        if fruitless >= patience or agreeing >= enough:
+            break
+    return runs[scores.index(min(scores))]
+
+
+def _few(coreset: Coreset, count: int) -> Coreset:
+    least, most = _TRIAL_POINTS
+    return coreset.thin(min(max(_TRIAL_POINTS_PER_CLASS * count, least), most))
 
 
 def along_leading_axes(coreset: Coreset, count: int) -> tuple[Coreset, Array]:
     """The points along roughly their first principal axes, which hold all that k-means can tell
     apart, and those axes as rows."""
-    block = coreset.block[:, : coreset.size]
-    roots = single(np.sqrt(coreset.weights / coreset.total))
+    few = _few(coreset, count - _SPARE_AXES)
+    roots = single(np.sqrt(few.weights / few.total))
     with pool.one_blas_thread():
-        axes = single(leading_axes((block * roots).T, count, most_exact=0, iterations=1)[1])
-        points = (axes @ block).T
+        rows = (few.block[:, : few.size] * roots).T
+        axes = single(leading_axes(rows, count, most_exact=0, iterations=1)[1])
+        points = (axes @ coreset.block)[:, : coreset.size].T
     return Coreset(points, coreset.weights, coreset.twins, Scaler.identity(count)), axes

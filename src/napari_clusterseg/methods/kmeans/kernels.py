@@ -6,7 +6,7 @@ from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.blocks import LANES
 from napari_clusterseg.kernels.distances import nearest, squared_distance
 from napari_clusterseg.kernels.jit import helper, kernel
-from napari_clusterseg.kernels.lanes import bits, get, lowest_bit, put, smaller, total
+from napari_clusterseg.kernels.lanes import bits, get, lowest_bit, put, smaller, total, where
 
 
 @helper
@@ -53,6 +53,33 @@ def spread_centers(
 
 
 @kernel
+def join_closest(centers: Array, masses: Array, joins: int, gaps: Array) -> None:
+    """Join the two classes whose union adds least to the inertia (Ward, 1963), `joins` times.
+
+    One of the two takes their mean and their mass, and the other gets the mass -1. `gaps` is room
+    for the squared distance between each two centres.
+    """
+    count, moved = len(centers), -1
+    for _ in range(joins):
+        first, second, least = 0, 0, np.inf
+        for a in range(count):
+            for b in range(a):
+                if moved < 0 or a == moved or b == moved:
+                    gap = 0.0
+                    for c in range(centers.shape[1]):
+                        gap += (centers[a, c] - centers[b, c]) * (centers[a, c] - centers[b, c])
+                    gaps[a, b] = gap
+                added = gaps[a, b] * masses[a] * masses[b] / (masses[a] + masses[b])
+                if masses[a] > 0 and masses[b] > 0 and added < least:
+                    first, second, least = b, a, added
+        share = masses[second] / (masses[first] + masses[second])
+        for c in range(centers.shape[1]):
+            centers[first, c] += share * (centers[second, c] - centers[first, c])
+        masses[first] += masses[second]
+        masses[second], moved = -1, first
+
+
+@kernel
 def lloyd(
     block: Array,
     weights: Array,
@@ -83,16 +110,25 @@ def lloyd(
             put(state, (1, i), before)
             while changed:
                 point = np.uint64(i + lowest_bit(changed))
-                changed &= changed - 1
                 to, away = np.uint32(state[0, point]), np.uint32(state[1, point])
-                weight = np.float64(weights[point])
-                for c in range(size):
-                    sums[to, c] += weight * block[c, point]
-                for c in range(size if away < count else 0):
-                    sums[away, c] -= weight * block[c, point]
-                sums[to, size] += weight
-                if away < count:
+                if away == count:  # All the points are new, so a class takes its own at once.
+                    own = where(winner != to, 0.0, get(weights, i))
+                    for c in range(size):
+                        sums[to, c] += total(own * get(block, (c, i)))
+                    joined = changed & ~bits(winner != to)
+                    changed ^= joined
+                    weight = 0.0
+                    while joined:  # The weights are summed exactly, to show when a class empties.
+                        weight += weights[np.uint64(i + lowest_bit(joined))]
+                        joined &= joined - 1
+                else:
+                    changed &= changed - 1
+                    weight = np.float64(weights[point])
+                    for c in range(size):
+                        sums[to, c] += weight * block[c, point]
+                        sums[away, c] -= weight * block[c, point]
                     sums[away, size] -= weight
+                sums[to, size] += weight
         inertias[n], movement = inertia, 0.0
         for j in range(count):
             mass += sums[j, size]
@@ -116,9 +152,11 @@ def lloyd(
 
 
 @kernel
-def inertia_of(block: Array, weights: Array, centers: Array) -> float:
-    """The weighted sum of squared distances to the nearest centre."""
+def inertia_of(block: Array, weights: Array, centers: Array, winners: Array) -> float:
+    """The weighted sum of squared distances to the nearest centre, which goes to `winners`."""
     inertia = 0.0
     for i in range(0, block.shape[1], LANES):
-        inertia += total(nearest(block, i, centers, None)[1] * get(weights, i))
+        winner, distance = nearest(block, i, centers, None)
+        put(winners, i, winner)
+        inertia += total(distance * get(weights, i))
     return inertia

@@ -7,11 +7,11 @@ import numpy as np
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.coreset.coreset import Coreset
-from napari_clusterseg.kernels.blocks import zeros
-from napari_clusterseg.kernels.distances import squared_distances
-from napari_clusterseg.methods.kmeans.kernels import spread_centers
+from napari_clusterseg.kernels.distances import nearest_squares
+from napari_clusterseg.methods.kmeans.kernels import join_closest, spread_centers
 
 _MOST_CORNER_AXES = 10
+_LEAST_MASS = 1e-9  # A class that is empty is joined first.
 
 
 def plus_plus(
@@ -26,11 +26,19 @@ def plus_plus(
         )
         given = coreset.points[min(int(first), coreset.size - 1)][None]
     centers[: len(given)] = given
-    distances = zeros(len(given), block.shape[1])
-    squared_distances(block, centers[: len(given)], distances)
+    least = np.empty(block.shape[1], np.float32)
+    nearest_squares(block, centers[: len(given)], least)
     draws = np.sort(random.random((count, 2 + int(math.log(count)))), axis=1)
-    spread_centers(block, weights, draws, len(given), count, distances.min(axis=0), centers)
+    spread_centers(block, weights, draws, len(given), count, least, centers)
     return centers
+
+
+def joined(centers: Array, masses: Array, count: int) -> Array:
+    """`count` centres from more, by joining the classes that are closest for their weight."""
+    centers, masses = centers.copy(), masses.clip(_LEAST_MASS)
+    join_closest(centers, masses, len(centers) - count, np.empty((len(centers), len(centers))))
+    kept: Array = centers[masses > 0]
+    return kept
 
 
 def at_random(coreset: Coreset, count: int, random: np.random.Generator) -> Array:
