@@ -53,7 +53,15 @@ def test_loading_any_layout(seed, size, channels, dtype, order, shuffle):
     used = random.permutation(channels)[: channels // 2 + 1] if shuffle else np.arange(channels)
     scaler = Scaler(random.normal(size=len(used)), random.random(len(used)))
     block = scaler.block(Tile.of(values, used))
-    assert_array_equal(block[:, :size].T, scaler.forward(values[:, used]).astype(np.float32))
+    assert_allclose(block[:, :size].T, scaler.forward(values[:, used]), rtol=3e-7, atol=2e-6)
+    assert_array_equal(block, scaler.block(Tile.of(values[:, used].astype("i8", order="F"))))
+
+
+@pytest.mark.parametrize(("offset", "step"), [(1e15, 1), (60000, 1), (0, 1e-200), (0, 1e100)])
+def test_values_that_float32_would_blur_load_exactly(offset, step):
+    steps = np.arange(-35, 35.0)[:, None]
+    scaler = Scaler(np.array([offset + step / 4]), np.array([1 / step]))
+    assert_allclose(scaler.block(Tile.of(offset + steps * step))[:, :70].T, steps - 0.25, 1e-7)
 
 
 @given(SEEDS, SIZES, CHANNELS, st.integers(1, 9))
@@ -89,6 +97,30 @@ def test_passing_over_hopeless_pixels_changes_no_sample(dtype, monkeypatch):
     plain = cs.Study(image).coreset
     assert_array_equal(quick.features, plain.features)
     assert_array_equal(quick.weights, plain.weights)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "count", "used"),
+    [
+        ("u1", 3, None),
+        ("i2", 10, None),
+        ("f4", 10, (7, 0, 3, 4)),
+        ("f8", 5, None),
+        ("u2", 45, None),
+    ],
+)
+def test_a_shortlist_of_interleaved_channels_changes_no_sample(dtype, count, used):
+    random = np.random.default_rng(count)
+    image = (20 * random.lognormal(size=(431, 427, count))).clip(0, 255).astype(dtype)
+    if image.dtype.kind == "f":
+        image[::7, ::5, 1], image[::11, ::3, 4] = np.nan, np.inf
+    features = cs.Features(channels=used, scaling="none", outliers="keep")
+    interleaved, planar = (
+        cs.Study(cs.Image(values, axes), features=features).coreset
+        for values, axes in ((image, "YXC"), (np.moveaxis(image, -1, 0).copy(), "CYX"))
+    )
+    assert_array_equal(interleaved.features, planar.features)
+    assert_array_equal(interleaved.weights, planar.weights)
 
 
 @pytest.mark.parametrize("share", [1, 0.05])

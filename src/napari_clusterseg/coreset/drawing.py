@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -18,7 +19,6 @@ from napari_clusterseg.coreset.value_counts import ValueCounts
 from napari_clusterseg.errors import AllExcludedError
 from napari_clusterseg.features.prepared import PreparedImage
 from napari_clusterseg.features.scaler import Scaler
-from napari_clusterseg.features.statistics import mean_and_variance
 from napari_clusterseg.progress import Progress, stage
 from napari_clusterseg.tiling import passes
 from napari_clusterseg.tiling.boxes import Box
@@ -27,6 +27,9 @@ from napari_clusterseg.tiling.canonical import CanonicalImage
 _MANY_CHANNELS = 32
 _WIDE_HALO = 48  # Beyond this, a window costs as much as a small tile.
 _LEAST_PILOT = 64
+_PILOT_ROWS = 2048  # Enough for a rough mean.
+_KEY_CHANNELS = 16
+_FEW_CHANNELS = 6
 _LARGEST = 1e140
 _STAGE = "Reading pixels"
 
@@ -93,8 +96,12 @@ class WeightedPixels:
         return replace(self, features=features, sample=sample).ordered(np.arange(len(features)))
 
     def ordered(self, rows: Array) -> WeightedPixels:
-        """Only these rows, ordered by their features alone."""
-        rows = rows[np.argsort(_brightness(self.features)[rows])]
+        """Only these rows, from dark to bright. Value counts are ordered by their features alone.
+        In a sample, near ties keep the order of `rows`."""
+        if self.is_exact:
+            rows = rows[np.argsort(_brightness(self.features)[rows])]
+        else:
+            rows = _roughly_by_brightness(self.features, rows)
         features, values = self.features.take(rows, axis=0), self.values
         if values is not None:
             values = features if values is self.features else values.take(rows, axis=0)
@@ -125,8 +132,8 @@ def draw_pixels(
     if wants_sample or not surely_exact:
         is_wide = max(extractor.halo(first.canonical)) > _WIDE_HALO
         pilot = Pilot.of(images, WINDOWS // 2 if is_wide else WINDOWS)
-        sampler, rows = _sampler(images, pilot, seed, progress)
-        exact = surely_exact or (exact and not (count > _MANY_CHANNELS and _all_differ(rows)))
+        sampler = _sampler(images, pilot, seed, progress)
+        exact = surely_exact or (exact and not (count > _MANY_CHANNELS and _all_differ(pilot)))
     found = _Visitor(sampler, exact).run(images, progress)
     facts = partial(WeightedPixels, pilot=pilot, filled=found.filled, n_hot=found.n_hot)
 
@@ -135,9 +142,9 @@ def draw_pixels(
         assert found.sample is not None
         sample, weights = found.sample, sampler.weigh(found.sample)
         values = sample.values if sample.values.shape[1] else sample.features
-        weights *= found.pixels / weights.sum()
-        drawn = np.flatnonzero(weights)
-        by_index = drawn[np.argsort(sample.index[drawn])]
+        drawn = np.flatnonzero(weights > 0)
+        by_index = drawn[np.argsort(sample.index[drawn], kind="stable")]
+        weights *= found.pixels / weights[by_index].sum()  # In an order that chunks leave alone.
         return facts(sample.features, weights, values, sample.index).ordered(by_index)
 
     if found.counts is None:
@@ -247,11 +254,11 @@ def _merge(parts: list[_Found]) -> _Found:
 
 def _sampler(
     images: Sequence[PreparedImage], pilot: Pilot, seed: int, progress: Progress | None
-) -> tuple[Sampler, Array]:
-    """A sampler centred on the pilot, which saves a pass to find the mean, and the pilot's rows."""
+) -> Sampler:
+    """A sampler centred on the pilot, which saves a pass to find the mean."""
     extractor = images[0].extractor
     salt = salt_of(seed)
-    rows, pixels = pilot.rows(), pilot.pixels
+    rows, pixels = pilot.rows(_PILOT_ROWS), pilot.pixels
     if len(rows) < min(_LEAST_PILOT, images[0].canonical.size):  # The windows saw too little.
         found = _Visitor(Sampler.even(extractor.n_features, salt), False).run(images, progress)
         assert found.sample is not None
@@ -259,25 +266,42 @@ def _sampler(
     # Fill at float64's limits is only found from the sample.
     if rows.dtype.kind == "f" and rows.dtype.itemsize == 8:
         rows = rows.clip(-_LARGEST, _LARGEST)
-    weights = np.ones(len(rows))
-    scaler = Scaler.rough(extractor, rows)
-    spread = float((mean_and_variance(rows, weights)[1] * scaler.gain**2).sum())
+    scaler, spread = Scaler.rough(extractor, rows)
     # A feature that looked constant may hide a rare class, so it must still count.
     fallback = scaler.gain.max() or 1 / (np.abs(scaler.offset).max() or 1)
     reference = replace(scaler, gain=np.where(scaler.gain > 0, scaler.gain, fallback))
     near_cap = 1.1 * HALF / max(pixels, 1)
     far_cap = 1.5 * near_cap / spread if spread else NO_CAP
-    return Sampler(reference, salt, near_cap, far_cap), rows
+    return Sampler(reference, salt, near_cap, far_cap)
 
 
-def _all_differ(rows: Array) -> bool:
+def _all_differ(pilot: Pilot) -> bool:
     """Whether a pilot saw too few repeats for value counts to have room. With many channels a box
     holds fewer pixels than they do, so finding that out by counting would take the whole pass."""
-    keys = _brightness(rows)
-    return len(rows) > value_counts.MOST_COLORS // 4 and len(np.unique(keys)) > 0.9 * len(rows)
+    keys = np.concatenate([_brightness(_some(tile.included_rows())) for tile in pilot.features])
+    return len(keys) > value_counts.MOST_COLORS // 4 and len(np.unique(keys)) > 0.9 * len(keys)
+
+
+def _some(rows: Array) -> Array:
+    """A few evenly spread columns."""
+    return rows[:, :: math.ceil(rows.shape[1] / _KEY_CHANNELS)]
+
+
+def _roughly_by_brightness(features: Array, rows: Array) -> Array:
+    """These rows from dark to bright, where those of about equal brightness stay as they come.
+    Sorting keys that end in their place is several times as quick as `argsort`."""
+    keys = np.nan_to_num(_brightness(_some(features))[rows], copy=False).clip(-_LARGEST, _LARGEST)
+    keys -= keys.min()
+    keys /= keys.max() or 1
+    places = len(rows).bit_length()
+    order: Array = np.sort((keys * 2**40).astype(np.int64) << places | np.arange(len(rows)))
+    ordered: Array = rows[order & ((1 << places) - 1)]
+    return ordered
 
 
 def _brightness(rows: Array) -> Array:
     """A key by which distinct rows differ."""
-    keys: Array = np.einsum("ij,j->i", rows, np.sqrt(np.arange(rows.shape[1]) + np.pi))
+    # NumPy is slow along short rows.
+    columns = rows.T.astype(np.float64, order="C") if rows.shape[1] <= _FEW_CHANNELS else rows.T
+    keys: Array = np.einsum("ji,j->i", columns, np.sqrt(np.arange(len(columns)) + np.pi))
     return keys

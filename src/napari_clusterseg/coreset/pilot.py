@@ -66,9 +66,10 @@ class Pilot(NamedTuple):
             values += [tile for _, tile in seen]
         return cls(features, values, sum(image.canonical.size for image in images) * min(shares))
 
-    def rows(self) -> Array:
-        """`(n, features)`, for the included pixels."""
-        return np.concatenate([tile.included_rows() for tile in self.features])
+    def rows(self, most: int | None = None) -> Array:
+        """`(n, features)`, for the included pixels, or for about `most` of them."""
+        every = 1 + sum(tile.n_included for tile in self.features) // most if most else 1
+        return np.concatenate([tile.included_rows(every) for tile in self.features])
 
 
 def _read(extractor: FeatureExtractor, canonical: CanonicalImage, box: Box) -> tuple[Tile, Tile]:

@@ -14,8 +14,8 @@ import numpy as np
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.features.scaler import Scaler
-from napari_clusterseg.kernels.blocks import LANES, as_block, padded
-from napari_clusterseg.kernels.sampling import pick, roll
+from napari_clusterseg.kernels.blocks import LANES, as_block, padded, zeros
+from napari_clusterseg.kernels.sampling import pick, roll, shortlist
 from napari_clusterseg.tiling.boxes import Box, Shape
 from napari_clusterseg.tiling.canonical import CanonicalImage
 from napari_clusterseg.tiling.tile import Tile
@@ -25,8 +25,11 @@ HALF = 12288
 
 NO_CAP = 1e30
 
+_ROOM = 3 * HALF  # More candidates than this are worth sorting out at once.
 _FEW_ROLLS = 0.08
 _USUAL_REACH = 32  # The farthest value usually has this many times the mean chance.
+_MOST_UNUSED = 4  # Interleaved channels are scanned whole if one in this many is in use.
+_ROUGH_MARGIN = 1.01  # It covers the rounding of a shortlist's squares.
 _NO_FEATURES = np.empty((0, 0), np.float32)
 
 
@@ -54,14 +57,8 @@ class Candidates:
         """The candidates of several parts of the images together."""
         rolls, squares = (np.concatenate([getattr(p, name) for p in parts]) for name in _KEYS)
         masks = np.split(_are_candidates(rolls, squares), np.cumsum([len(p.index) for p in parts]))
-        kept = [
-            p if m.all() else p.take(np.flatnonzero(m)) for p, m in zip(parts, masks, strict=False)
-        ]
-        return cls(*(np.concatenate([getattr(p, f.name) for p in kept]) for f in fields(cls)))
-
-    def take(self, rows: Array) -> Candidates:
-        """Some of the pixels."""
-        return Candidates(*(getattr(self, field.name).take(rows, axis=0) for field in fields(self)))
+        rows = [np.flatnonzero(mask) for mask in masks[:-1]]
+        return cls(*(_gathered([getattr(p, f.name) for p in parts], rows) for f in fields(cls)))
 
 
 _KEYS = ("rolls", "squares")
@@ -93,23 +90,23 @@ class Sampler:
         roll(rows, width, self.salt, rolls)
         if tile.keep is not None:
             np.copyto(rolls[: tile.size], np.inf, where=~tile.keep)
-        # In a large image few rolls are low enough, and only those pixels need to be measured.
-        highest = self._highest_roll(tile)
-        if highest < _FEW_ROLLS:
-            low = _picked(_NO_FEATURES, tile.size, rolls, highest, 0.0)[0]
-            local, squares = self._measure(Tile.of(tile.rows(low)), as_block(rolls[low]))
-            local = low[local]
-        else:
-            local, squares = self._measure(tile, rolls)
-        rolls = rolls[local]
-        if len(local) > HALF:
+        likely = self._likely(tile, rolls)
+        if likely is not None:
+            tile, rolls = Tile.of(tile.rows(likely)), as_block(rolls[likely])
+        found, squares = self._measure(tile, rolls)
+        rolls = rolls[found]
+        if len(found) > _ROOM:
             kept = np.flatnonzero(_are_candidates(rolls, squares))
-            local, rolls, squares = local[kept], rolls[kept], squares[kept]
+            found, rolls, squares = found[kept], rolls[kept], squares[kept]
+        local = found if likely is None else likely[found]
         values = np.empty((len(local), 0))
         if order is not None:
             values = _values(canonical, box, local, order)
-        index = rows[local // width] + local % width
-        return Candidates(index, rolls, squares, tile.rows(local), values)
+        if rows[-1] - rows[0] == (len(rows) - 1) * width:  # The rows follow each other.
+            index = local + rows[0]
+        else:
+            index = rows[local // width] + local % width
+        return Candidates(index, rolls, squares, tile.rows(found), values)
 
     def weigh(self, sample: Candidates) -> Array:
         """The inverse of each candidate's chance to be drawn, or 0 if it was not."""
@@ -120,16 +117,37 @@ class Sampler:
         weights: Array = ((near_keys < near) | (far_keys < far)) / chance
         return weights
 
+    def _likely(self, tile: Tile, rolls: Array) -> Array | None:
+        """Pixels among which all the candidates are, if that is quicker than measuring them all.
+        In a large image few rolls are low enough to matter."""
+        step = tile.layout[2]
+        if step == 1 or tile.values.dtype == np.uint8:
+            highest = self._highest_roll(tile)
+            if highest < _FEW_ROLLS:
+                return _picked(_NO_FEATURES, tile.size, rolls, highest, 0.0)[0]
+        is_interleaved = 1 < step <= _MOST_UNUSED * len(tile.channels)
+        if is_interleaved and self.near_cap < _FEW_ROLLS and tile.layout[1].max() < step:
+            return self._shortlist(tile, rolls)
+        return None
+
+    def _shortlist(self, tile: Tile, rolls: Array) -> Array | None:
+        """`_likely` for interleaved channels, unless float32 is too coarse for their values."""
+        (flat, starts, step), (offset, gain) = tile.layout, self.reference.factors
+        if self.far_cap == NO_CAP or gain.dtype != np.float32:
+            return None
+        rows = zeros(4, 2 * LANES, step)
+        rows[0, : LANES + 1, starts], rows[1, : LANES + 1, starts] = offset[:, None], gain[:, None]
+        rows[2, 0] = 1
+        near, far = (_ROUGH_MARGIN * cap for cap in (self.near_cap, self.far_cap))
+        out = np.empty(tile.size, np.int64)
+        return out[: shortlist(flat, step, tile.size, rolls, near, far, rows.reshape(4, -1), out)]
+
     def _highest_roll(self, tile: Tile) -> float:
-        """A roll above which no pixel of the tile can be a candidate."""
+        """A roll above which no pixel of an 8-bit or planar tile can be a candidate."""
         if self.near_cap * _USUAL_REACH >= _FEW_ROLLS:
             return 1.0
         if tile.values.dtype == np.uint8:
             ends = np.array([[0.0], [255.0]])
-        elif tile.layout[2] > 1:  # Interleaved channels are quicker to scan all at once.
-            ends = np.array(
-                [[np.fmin.reduce(tile.values, None)], [np.fmax.reduce(tile.values, None)]], float
-            )
         else:  # These were rounded to float32.
             ends = tile.extremes[:, :2].T.astype(float)
             with np.errstate(invalid="ignore"):  # A tile that is all NaN has infinite ends.
@@ -153,6 +171,17 @@ def salt_of(seed: int) -> np.uint64:
     """What a seed adds to the hash of each pixel's index."""
     salt: np.uint64 = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
     return salt
+
+
+def _gathered(arrays: list[Array], rows: list[Array]) -> Array:
+    """Some rows of each array, one after the other, with no copy in between."""
+    dtype, start = np.result_type(*arrays), 0
+    out = np.empty((sum(map(len, rows)), *arrays[0].shape[1:]), dtype)
+    for array, own in zip(arrays, rows, strict=True):
+        # With its default mode, `take` would write to a buffer first.
+        array.astype(dtype, copy=False).take(own, 0, out[start : start + len(own)], "clip")
+        start += len(own)
+    return out
 
 
 def _picked(block: Array, size: int, rolls: Array, near: float, far: float) -> tuple[Array, Array]:

@@ -23,6 +23,7 @@ from napari_clusterseg.tiling.tile import Tile
 _PLAIN_BYTES = 32 * 2**20
 _SCRATCH_PER_PIXEL = 8
 _LEAST_BOXES = 8
+_LEAST_BYTES = 3 * 2**20
 # The float32 values in a box's widest planes. A box with a halo is larger, to keep that cheap.
 _POINTWISE_VALUES = 2**21
 _FILTERED_VALUES = 3 * 2**20
@@ -131,7 +132,8 @@ class FeatureExtractor:
             itemsize = canonical.data.dtype.itemsize
             per_pixel = canonical.data.shape[-1] * itemsize + _SCRATCH_PER_PIXEL
             most = _PLAIN_BYTES // (per_pixel * max(2, thread_count()))
-            return Tiling(max(1024, min(most, max(canonical.size // _LEAST_BOXES, 2**18))))
+            least = _LEAST_BYTES // per_pixel
+            return Tiling(max(1024, min(most, max(canonical.size // _LEAST_BOXES, least))))
         halo, widest = self.halo(canonical), max(self.n_features, len(self.channels))
         if not any(halo):
             return Tiling(max(1024, _POINTWISE_VALUES // widest))

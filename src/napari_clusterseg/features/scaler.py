@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from napari_clusterseg.kernels.loading import project
 from napari_clusterseg.tiling.tile import Tile
 
 _BLOCK_VALUES = 2**18  # A megabyte: it stays in cache, and is worth a call from Python.
+_SINGLE_OFFSET = 32  # In scaled units. Rounding it to float32 moves a point by 2e-6 at most.
+_SINGLE_GAINS = (1e-15, 1e15)
 
 
 @dataclass(frozen=True)
@@ -33,20 +36,23 @@ class Scaler:
     @classmethod
     def fit(cls, extractor: FeatureExtractor, rows: Array, weights: Array) -> Scaler:
         """The scaler for weighted rows of features."""
-        return cls._of(extractor, extractor.features, rows, weights)
+        return cls._of(extractor, extractor.features, rows, weights)[0]
 
     @classmethod
-    def rough(cls, extractor: FeatureExtractor, rows: Array) -> Scaler:
-        """A quick one for a pilot's rows, with no principal components or percentiles."""
+    def rough(cls, extractor: FeatureExtractor, rows: Array) -> tuple[Scaler, float]:
+        """A quick one for a pilot's rows, with no principal components or percentiles, and the
+        rows' mean squared length in its space."""
         features = extractor.features
         scaling = "standard" if features.scaling == "percentile" else features.scaling
         features = features.model_copy(update={"scaling": scaling, "n_components": None})
-        return cls._of(extractor, features, rows, np.ones(len(rows)))
+        scaler, variance = cls._of(extractor, features, rows, np.ones(len(rows)))
+        return scaler, float(variance @ scaler.gain**2)
 
     @classmethod
     def _of(
         cls, extractor: FeatureExtractor, features: Features, rows: Array, weights: Array
-    ) -> Scaler:
+    ) -> tuple[Scaler, Array]:
+        """The scaler, and the variance of each feature."""
         n_values, n_coordinates = extractor.n_values, len(extractor.coordinate_axes)
         content = extractor.n_features - n_coordinates
         mean, variance = mean_and_variance(rows, weights, computed=not extractor.is_plain)
@@ -72,7 +78,7 @@ class Scaler:
             gain[content:] *= np.sqrt(
                 features.position / (1 - features.position) * spread / n_coordinates
             )
-        return cls(mean, gain, matrix, unit)
+        return cls(mean, gain, matrix, unit), variance
 
     @classmethod
     def identity(cls, n_features: int) -> Scaler:
@@ -83,6 +89,16 @@ class Scaler:
     def n_features(self) -> int:
         """The number of dimensions."""
         return len(self.offset if self.matrix is None else self.matrix)
+
+    @cached_property
+    def factors(self) -> tuple[Array, Array]:
+        """The offset and the gain as kernels take them: in float32 where that is fine enough."""
+        least, most = _SINGLE_GAINS
+        used = self.gain != 0
+        offset, gain = np.where(used, self.offset, 0), self.gain
+        is_fine = (gain > least) & (gain < most) & (np.abs(offset * gain) < _SINGLE_OFFSET)
+        dtype = np.float32 if (is_fine == used).all() else np.float64
+        return offset.astype(dtype), gain.astype(dtype)
 
     def check(self, n_inputs: int) -> None:
         """Raise a `ValueError` unless it takes this many features."""
@@ -113,7 +129,7 @@ class Scaler:
             size = min(step, tile.size - first)
             if tile.keep is not None and not tile.keep[first : first + size].any():
                 continue
-            tile.load(first, size, self.offset, self.gain, loaded)
+            tile.load(first, size, *self.factors, loaded)
             if matrix is not None:
                 project(loaded, size, matrix, block)
             yield slice(first, first + size), block
@@ -121,6 +137,10 @@ class Scaler:
     def block(self, tile: Tile) -> Array:
         """The whole tile as one block."""
         whole = zeros(self.n_features, padded(tile.size))
+        if self.matrix is None and tile.keep is None:
+            tile.load(0, tile.size, *self.factors, whole)
+            whole[:, tile.size :] = 0
+            return whole
         for pixels, block in self.blocks(tile):
             whole[:, pixels] = block[:, : pixels.stop - pixels.start]
         return whole

@@ -20,6 +20,7 @@ Lanes: TypeAlias = Any
 """The annotation for a vector inside a kernel."""
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _BITS = ir.VectorType(ir.IntType(1), LANES)
 _MANTISSA_BITS = 23
@@ -178,30 +179,46 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(item, vector.as_pointer())
 
 
+def _real(builder: Any, vector: Any, dtype: Any, kind: Any) -> Any:
+    """A vector of any real dtype as one of float32 or of float64."""
+    if isinstance(dtype, types.Integer):
+        return (builder.sitofp if dtype.signed else builder.uitofp)(vector, kind)
+    if vector.type == kind:
+        return vector
+    return (builder.fptrunc if kind == _FLOATS else builder.fpext)(vector, kind)
+
+
 def _get(typing: Any, array: Any, index: Any) -> Any:
-    """`LANES` values of a contiguous float32 array from `index` on. Bounds are not checked."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
-
-    fits = array.dtype == types.float32 and array.layout == "C"
-    return (_numbers(array, index), lower) if fits else None
-
-
-def _get_scaled(typing: Any, array: Any, index: Any, offset: Any, gain: Any) -> Any:
-    """`(array[index:][:LANES] - offset) * gain` of any real dtype, worked out in float64."""
+    """`LANES` values of a contiguous real array from `index` on. Bounds are not checked."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = builder.load(_address(context, builder, signature, values), align=1)
-        doubles = ir.VectorType(ir.DoubleType(), LANES)
-        if isinstance(array.dtype, types.Integer):
-            vector = (builder.sitofp if array.dtype.signed else builder.uitofp)(vector, doubles)
-        elif array.dtype == types.float32:
-            vector = builder.fpext(vector, doubles)
-        shift, scale = (_broadcast(builder, value) for value in values[2:])
-        return builder.fptrunc(builder.fmul(builder.fsub(vector, shift), scale), _FLOATS)
+        return _real(builder, vector, array.dtype, _FLOATS)
 
-    return _numbers(array, index, types.float64, types.float64), lower
+    return (_numbers(array, index), lower) if array.layout == "C" else None
+
+
+def _get_scaled(typing: Any, array: Any, index: Any, offset: Any, gain: Any) -> Any:
+    """`(array[index:][:LANES] - offset) * gain` of any real dtype, worked out in float64.
+
+    With a float32 `offset` and `gain`, the difference is rounded to float32 first. That is twice
+    as quick for dtypes that float32 holds exactly, and equal values still give equal results.
+    """
+    factor = types.float32 if offset == gain == types.float32 else types.float64
+    is_narrow = array.dtype == types.float32 or array.dtype.bitwidth <= 16
+    outer = _FLOATS if factor == types.float32 else _DOUBLES
+    inner = outer if is_narrow else _DOUBLES
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = builder.load(_address(context, builder, signature, values), align=1)
+        shift, scale = (_broadcast(builder, value) for value in values[2:])
+        centred = builder.fsub(
+            _real(builder, vector, array.dtype, inner), _real(builder, shift, factor, inner)
+        )
+        scaled = builder.fmul(_real(builder, centred, factor, outer), scale)
+        return _real(builder, scaled, factor, _FLOATS)
+
+    return _numbers(array, index, factor, factor), lower
 
 
 def _put(typing: Any, array: Any, index: Any, value: Any) -> Any:

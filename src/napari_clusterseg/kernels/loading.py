@@ -65,7 +65,8 @@ def split_many(layout: Layout, in_squares: bool, size: int, out: Array) -> None:
 
 @kernel
 def load(planes: Planar, first: int, size: int, offset: Array, gain: Array, block: Array) -> None:
-    """Fill `block` with `size` pixels from `first` on, centred and scaled. NaN becomes finite."""
+    """Fill `block` with `size` pixels from `first` on, centred and scaled as by `get_scaled`.
+    NaN becomes finite."""
     flat, starts = planes
     for c in range(len(starts)):
         source, shift, scale = starts[c] + first, offset[c], gain[c]
@@ -78,7 +79,7 @@ def load(planes: Planar, first: int, size: int, offset: Array, gain: Array, bloc
             )
         if whole < size:
             for i in range(whole, size):
-                block[c, i] = (flat[source + i] - shift) * scale
+                block[c, i] = gain.dtype.type(np.float64(flat[source + i]) - shift) * scale
             put(block, (c, whole), smaller(larger(get(block, (c, whole)), -_FAR), _FAR))
 
 

@@ -5,12 +5,25 @@ import numpy as np
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.blocks import LANES
 from napari_clusterseg.kernels.jit import kernel
-from napari_clusterseg.kernels.lanes import bits, get, larger, lowest_bit, put, spread
+from napari_clusterseg.kernels.lanes import (
+    bits,
+    get,
+    larger,
+    largest,
+    lowest_bit,
+    put,
+    smaller,
+    spread,
+    total,
+)
+from napari_clusterseg.kernels.transpose import prefetch
 
 # The multipliers of the SplitMix64 generator (Steele, Lea and Flood, 2014).
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
 _MIX_2 = np.uint64(0x94D049BB133111EB)
+_HUGE = np.float32(1e30)
+_AHEAD = 8192  # Bytes.
 
 
 @kernel
@@ -24,6 +37,49 @@ def roll(rows: Array, width: int, salt: np.uint64, out: Array) -> None:
             z = (z ^ (z >> np.uint64(30))) * _MIX_1
             z = (z ^ (z >> np.uint64(27))) * _MIX_2
             part[i] = np.float32(np.int64(z >> np.uint64(1))) * np.float32(2.0**-63)
+
+
+@kernel
+def shortlist(
+    flat: Array,
+    step: int,
+    size: int,
+    rolls: Array,
+    near: float,
+    far: float,
+    rows: Array,
+    out: Array,
+) -> int:
+    """List the pixels that `pick` might, from interleaved values that need not be transposed.
+    Returns how many there are. Their squared lengths are only as exact as float32 allows.
+
+    `rows` has four of `(LANES + 1) * step` values or more. The first two are the offset and the
+    gain of each value, pixel after pixel. The third is 1 for a pixel's values and 0 beyond, and the
+    last is scratch, which must be finite. Pixels too near the end to be read so are all listed.
+    """
+    found, run, turn = 0, LANES * step, LANES % step
+    whole = min(size, len(flat) // step) // LANES * LANES
+    for i in range(0, whole, LANES):
+        most, channel = spread(0.0), 0
+        for at in range(0, run, LANES):
+            prefetch(flat, i * step + at + _AHEAD // flat.itemsize)
+            x = (get(flat, i * step + at) - get(rows, (0, channel))) * get(rows, (1, channel))
+            channel += turn if channel + turn < step else turn - step
+            square = smaller(x * x, _HUGE)
+            put(rows, (3, at), square)
+            most = larger(square, most)
+        flags = bits(get(rolls, i) < larger(spread(largest(most) * step * far), near))
+        while flags:
+            lane, square = lowest_bit(flags), spread(0.0)
+            for at in range(0, step, LANES):
+                square += get(rows, (3, lane * step + at)) * get(rows, (2, at))
+            out[found] = i + lane
+            found += (rolls[i + lane] < near) | (rolls[i + lane] < total(square) * far)
+            flags &= flags - 1
+    for i in range(whole, size):
+        out[found] = i
+        found += 1
+    return found
 
 
 @kernel

@@ -88,9 +88,12 @@ class Tile:
         flat, starts = self.planar
         return flat[starts[index] : starts[index] + self.size]
 
-    def included_rows(self) -> Array:
-        """`rows` of the pixels that are not excluded."""
-        return self.rows(np.arange(self.size) if self.keep is None else np.flatnonzero(self.keep))
+    def included_rows(self, every: int = 1) -> Array:
+        """`rows` of the pixels that are not excluded, or of one in `every`. It may be a view."""
+        if self.keep is None and self._uses_all_channels:
+            return self.values[::every]
+        pixels = np.arange(self.size) if self.keep is None else np.flatnonzero(self.keep)
+        return self.rows(pixels[::every])
 
     @property
     def keep_bytes(self) -> Array:
@@ -149,6 +152,10 @@ class Tile:
             stride // item if size > 1 else 1
             for stride, size in zip(values.strides, values.shape, strict=True)
         )
+        if values.flags.c_contiguous:  # `as_strided` would take longer than a small kernel.
+            flat = values.reshape(-1)
+            flat.flags.writeable = writeable and values.flags.writeable
+            return flat, self.channels * across, step
         length = (len(values) - 1) * step + (values.shape[1] - 1) * across + 1
         flat = as_strided(values, (length,), (item,), writeable=writeable)
         return flat, self.channels * across, step
@@ -163,7 +170,7 @@ class Tile:
 
     @property
     def _uses_all_channels(self) -> bool:
-        return np.array_equal(self.channels, np.arange(self.values.shape[1]))
+        return self.channels.tolist() == list(range(self.values.shape[1]))
 
     def planes(self) -> Array:
         """A float64 copy with one row per channel in use, and 0 at the excluded pixels."""
@@ -205,8 +212,11 @@ def compact(box: Array, dtype: np.dtype[np.generic]) -> Array:
 
 def _rows(box: Array) -> Array | None:
     """`box` as a 2D view with forward strides, if there is one."""
+    shape = math.prod(box.shape[:-1]), box.shape[-1]
+    if box.flags.c_contiguous:
+        return box.reshape(shape)
     try:
-        rows = np.reshape(box, (math.prod(box.shape[:-1]), box.shape[-1]), copy=False)
+        rows = box.reshape(shape, copy=False)
     except ValueError:
         return None
     steps = (stride for stride, size in zip(rows.strides, rows.shape, strict=True) if size > 1)
