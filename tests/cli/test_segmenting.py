@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -245,7 +246,7 @@ def test_a_sweep_prints_its_table_and_saves_the_rest(run, scans):
     [
         ("--help", ["numba"]),
         ("flicm --help", ["numba"]),
-        ("kmeans scans -o out", ["pandas", "dask", "rasterio", "zarr"]),
+        ("kmeans scans -o out", ["pandas", "dask", "rasterio", "zarr", "PIL"]),
         ("sweep scans -k 2-3 --chart a.svg", []),
     ],
 )
@@ -259,6 +260,18 @@ def test_only_what_is_needed_is_imported(scans, line, also):
     loaded = set(done.stdout.splitlines()[-1].split())
     assert "click" in loaded
     assert not loaded & {"napari", "qtpy", "PyQt6", "PySide6", *also}
+
+
+def test_as_a_process_it_ends_with_its_output_and_its_exit_code(scans):
+    cs.fit(cs.read(scans / "a.tif"), cs.KMeans(n_clusters=3)).save(scans.parent / "model.json")
+    buffered = {key: value for key, value in os.environ.items() if key != "PYTHONUNBUFFERED"}
+    for line, code, word in [("edit model.json", 0, "Class 3"), ("edit scans/a.tif", 1, "Error")]:
+        command = [sys.executable, "-m", "napari_clusterseg.cli", *line.split()]
+        done = subprocess.run(
+            command, cwd=scans.parent, env=buffered, capture_output=True, text=True
+        )
+        assert done.returncode == code
+        assert word in done.stdout + done.stderr
 
 
 def test_on_a_cluster(run, scans):

@@ -17,6 +17,7 @@ from napari_clusterseg.batch.request import Companion, Inputs, Positions
 from napari_clusterseg.errors import AxesError, listed, warn
 from napari_clusterseg.io.formats import OTHER_SUFFIXES, VENDOR_SUFFIXES, data_file, is_zarr
 from napari_clusterseg.io.natural_order import natural_key
+from napari_clusterseg.io.own_files import is_plain_tiff
 from napari_clusterseg.io.products.finding import is_accessory, products_at, scene_of
 from napari_clusterseg.io.reading import describe, positions_apart
 from napari_clusterseg.io.remote import Location
@@ -63,6 +64,8 @@ class _Search:
     skip: Collection[Path]
     seen: set[Location] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
+    plain: dict[Path, Path] = field(default_factory=dict)
+    """The real path of each file that is known to be a whole image."""
 
     def jobs(self) -> list[Job]:
         groups: dict[Path | None, list[Location]] = {}
@@ -87,7 +90,10 @@ class _Search:
             target = real(path) if entry.is_symlink() else here / entry.name
             if entry.name.startswith(".") or entry.name in results or target in self.skip:
                 continue
-            if not _is_folder(path):
+            if is_plain_tiff(path):
+                self.plain[path] = target
+                yield path
+            elif not _is_folder(path):
                 if _is_image(path):
                     yield path
             # A link to a folder above this one would bring in all that lies around it.
@@ -102,6 +108,8 @@ class _Search:
         """The file to open for the image that `path` is part of, unless that is taken already."""
         if isinstance(path, str):
             parts: list[Location] = [path]
+        elif path in self.plain:
+            parts = [self.plain[path]]
         else:
             if (own := real(path)) in self.seen:
                 return []

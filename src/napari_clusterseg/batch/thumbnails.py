@@ -1,15 +1,15 @@
 """The two small pictures of an image in the report: the image itself, and its labels."""
 
 import base64
-import io
-import zlib
 from collections.abc import Sequence
 
+import imagecodecs
 import numpy as np
-import PIL.Image
+from isal import isal_zlib
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.colors import to_rgb
+from napari_clusterseg.io.writers.png import indexed
 from napari_clusterseg.measure.overview import Overview
 from napari_clusterseg.measure.picture import display_picture
 
@@ -24,10 +24,10 @@ def thumbnails(
     labels = overview.labels[:, ::step, ::step]
     plane = _fullest(labels)
     values, labels = overview.values[plane, ::step, ::step], labels[plane]
-    picture = PIL.Image.fromarray(display_picture(values, labels > 0, channels, is_color))
+    picture = display_picture(values, labels > 0, channels, is_color)
     return (
-        _address(picture, "jpeg", quality=70),
-        _address(_colored(labels, colors), "png", compress_level=1, compress_type=zlib.Z_RLE),
+        _address("jpeg", bytes(imagecodecs.jpeg8_encode(picture, level=70))),
+        _address("png", _colored(labels, colors)),
     )
 
 
@@ -38,16 +38,12 @@ def _fullest(labels: Array) -> int:
     return int(full[len(full) // 2])
 
 
-def _colored(labels: Array, colors: Sequence[str]) -> PIL.Image.Image:
+def _colored(labels: Array, colors: Sequence[str]) -> bytes:
+    if len(colors) < _PALETTE_SIZE:
+        return indexed(labels, bytes(3) + b"".join(map(to_rgb, colors)), isal_zlib.compress)
     table = bytes(4) + b"".join(to_rgb(color) + b"\xff" for color in colors)
-    if len(colors) >= _PALETTE_SIZE:
-        return PIL.Image.fromarray(np.frombuffer(table, np.uint8).reshape(-1, 4)[labels])
-    picture = PIL.Image.fromarray(labels.astype(np.uint8))
-    picture.putpalette(table, "RGBA")
-    return picture
+    return bytes(imagecodecs.png_encode(np.frombuffer(table, np.uint8).reshape(-1, 4)[labels]))
 
 
-def _address(picture: PIL.Image.Image, kind: str, **options: int) -> str:
-    buffer = io.BytesIO()
-    picture.save(buffer, kind, **options)
-    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+def _address(kind: str, picture: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"

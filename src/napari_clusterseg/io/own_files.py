@@ -4,6 +4,7 @@ Each has a record, apart from those of release 0.1.0, which are known by how the
 """
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -35,8 +36,6 @@ def is_result(path: PathLike) -> bool:
     """
     path = Path(path)
     try:
-        if path.suffix.lower() in (".tif", ".tiff") and path.is_file() and _is_plain_tiff(path):
-            return False
         if (text := record_text(path)) is not None:
             return not re.search(r'"content": ?"image"', text)  # A damaged record counts too.
         return first_legend(path) is not None or _from_batch(path)
@@ -44,13 +43,20 @@ def is_result(path: PathLike) -> bool:
         return False
 
 
-def _is_plain_tiff(path: Path) -> bool:
-    """Whether one look rules a TIFF out: it has no record, and is not laid out as 0.1.0's are."""
-    from napari_clusterseg.io.tiff_file import open_tiff
+def is_plain_tiff(path: Path) -> bool:
+    """Whether one look shows that this is a TIFF, and neither a result nor a part of a set of
+    files. It spares a long folder `is_result` and `image_files`, and raises nothing."""
+    if path.suffix.lower() not in (".tif", ".tiff") or not os.path.isfile(path):  # noqa: PTH113
+        return False
+    from napari_clusterseg.io.tiff_file import may_span_files, open_tiff
 
-    with open_tiff(path) as tiff:
-        page = tiff.pages.first
-        return record_in(page.tags) is None and not _may_be_first_release(page)
+    try:
+        with open_tiff(path) as tiff:
+            page = tiff.pages.first
+            may_be_result = record_in(page.tags) is not None or _may_be_first_release(page)
+            return not (may_be_result or may_span_files(tiff))
+    except Exception:  # As in `is_result`.
+        return False
 
 
 def _may_be_first_release(page: Any) -> bool:

@@ -54,24 +54,21 @@ def as_lines(columns: Iterable[Column]) -> str:
 
 
 def _cells(column: Column) -> list[str]:
-    if not isinstance(column, np.ndarray):
-        return list(map(_cell, column))
-    if column.dtype.kind not in "iuf" or not len(column):
-        return list(map(_cell, column.tolist()))
-    values = column.tolist()
-    if column.dtype.kind != "f":
-        return list(map(str, values))
-    # pydantic writes the same digits as Python, several times as fast.
-    cells = adapter(list[float]).dump_json(values).decode()[1:-1].split(",")
-    sizes, (low, high) = np.abs(column, dtype=np.float64), _PLAIN_FLOATS
-    for i in np.flatnonzero(~((sizes >= low) & (sizes < high)) & (sizes != 0)).tolist():
-        cells[i] = _cell(values[i])
+    if not isinstance(column, np.ndarray) or column.dtype.kind not in "iuf" or not len(column):
+        values = column.tolist() if isinstance(column, np.ndarray) else column
+        return [_text(value) if isinstance(value, str) else _cell(value) for value in values]
+    # pydantic writes the same digits as Python, several times as fast, and null for NaN.
+    values, is_float = column.tolist(), column.dtype.kind == "f"
+    text = adapter(list[float] if is_float else list[int]).dump_json(values).decode()
+    cells = text[1:-1].replace("null", "").split(",")
+    if is_float:
+        sizes, (low, high) = np.abs(column, dtype=np.float64), _PLAIN_FLOATS
+        for i in np.flatnonzero(((sizes > 0) & (sizes < low)) | (sizes >= high)).tolist():
+            cells[i] = _cell(values[i])
     return cells
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, str):
-        return _text(value)
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     return _quoted(str(value))

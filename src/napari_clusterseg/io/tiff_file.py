@@ -34,3 +34,8 @@ def open_tiff(path: Path, ome_xml: str | None = None) -> Iterator[TiffFile]:
             yield tiff
     finally:
         logger.removeFilter(is_news)
+
+
+def may_span_files(tiff: TiffFile) -> bool:
+    """Whether the file is of a dialect in which one image can lie in several files."""
+    return bool(tiff.is_ome or tiff.is_micromanager)

@@ -22,10 +22,10 @@ def display_picture(
     A colour picture keeps its colours. Other images show up to three of `channels`, each stretched
     over the `included` pixels.
     """
+    if is_color and values.dtype == np.uint8:
+        return np.array(values[..., :3], order="C")
     picked = [0, 1, 2] if is_color else _spread(channels)
-    values = values[..., picked]
-    if not (is_color and values.dtype == np.uint8):
-        values = _stretched(values, included, is_color)
+    values = _stretched(values[..., picked], included, is_color)
     return np.ascontiguousarray(values[..., np.arange(3) % len(picked)])
 
 

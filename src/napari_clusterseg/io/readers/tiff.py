@@ -15,7 +15,7 @@ from napari_clusterseg.io.readers import tiff_values
 from napari_clusterseg.io.readers.tiff_images import TiffImage, check_whole, open_images
 from napari_clusterseg.io.readers.tiff_pixels import TiffPixels
 from napari_clusterseg.io.stored import UNKNOWN, Stored
-from napari_clusterseg.io.tiff_file import GEO_TAGS, NODATA_TAG, open_tiff
+from napari_clusterseg.io.tiff_file import GEO_TAGS, NODATA_TAG, may_span_files, open_tiff
 from napari_clusterseg.io.windows import Taken
 
 # tifffile's P, R and M are positions, regions and tiles; E and H are wavelength and lifetime.
@@ -64,7 +64,7 @@ def image_files(path: Path) -> list[Path]:
     """The files that hold one image together with this one, in the order of their planes."""
     if not path.name.lower().endswith(COMPANION_SUFFIX):
         with open_tiff(path) as tiff:
-            if not (tiff.is_ome or tiff.is_micromanager):
+            if not may_span_files(tiff):
                 return [path]
     with open_images(path) as (_, images):
         return images[0].files

@@ -1,14 +1,14 @@
 """PNG: indexed labels, and grey or colour pictures."""
 
-import io
 import struct
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
-import PIL.Image
 
+from napari_clusterseg.arrays import Array
 from napari_clusterseg.image.image import Image
 from napari_clusterseg.io.legend import Legend
 from napari_clusterseg.io.record import RECORD_KEY, Record
@@ -18,6 +18,8 @@ from napari_clusterseg.tiling.lazy import compute
 
 # The signature and the IHDR chunk, which must come first.
 _HEADER_BYTES = 33
+_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_PALETTE_TYPE = 3
 
 
 def write(path: Path, image: Image, legend: Legend | None, record: str, tick: Tick) -> None:
@@ -37,11 +39,24 @@ def write(path: Path, image: Image, legend: Legend | None, record: str, tick: Ti
     if legend is None or data.dtype != np.uint8:
         encoded = bytes(imagecodecs.png_encode(data))
     else:
-        picture, buffer = PIL.Image.fromarray(data), io.BytesIO()
-        picture.putpalette(legend.palette(256).tobytes())
-        picture.save(buffer, "PNG", transparency=0)
-        encoded = buffer.getvalue()
+        encoded = indexed(data, legend.palette(256).tobytes(), zlib.compress)
     path.write_bytes(with_record(encoded, record))
+
+
+def indexed(labels: Array, palette: bytes, compress: Callable[[bytes], bytes]) -> bytes:
+    """A PNG of `(Y, X)` labels below 256, in which 0 is transparent. `palette` has the red, green
+    and blue of each label from 0 on, and `compress` makes a zlib stream."""
+    height, width = labels.shape
+    rows = np.zeros((height, 1 + width), np.uint8)  # Each starts with a 0, for no filter.
+    rows[:, 1:] = labels
+    chunks = {
+        b"IHDR": struct.pack(">II5B", width, height, 8, _PALETTE_TYPE, 0, 0, 0),
+        b"PLTE": palette,
+        b"tRNS": b"\0",
+        b"IDAT": compress(rows.tobytes()),
+        b"IEND": b"",
+    }
+    return _SIGNATURE + b"".join(map(_chunk, chunks, chunks.values()))
 
 
 def as_view(png: bytes, shape: tuple[int, ...]) -> bytes:
@@ -51,6 +66,10 @@ def as_view(png: bytes, shape: tuple[int, ...]) -> bytes:
 
 def with_record(png: bytes, record: str) -> bytes:
     """An encoded PNG with a text chunk before its pixels, which marks it as this package's."""
-    body = f"tEXt{RECORD_KEY}\0{record}".encode("ascii")
-    chunk = struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+    chunk = _chunk(b"tEXt", f"{RECORD_KEY}\0{record}".encode("ascii"))
     return png[:_HEADER_BYTES] + chunk + png[_HEADER_BYTES:]
+
+
+def _chunk(kind: bytes, content: bytes) -> bytes:
+    body = kind + content
+    return struct.pack(">I", len(content)) + body + struct.pack(">I", zlib.crc32(body))
