@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scenes import accuracy, picture, regions
 from scipy import ndimage
+from skimage import data
 
 import napari_clusterseg as cs
 from napari_clusterseg.suggestions import gallery, preview
@@ -64,6 +65,56 @@ def test_one_ignores_the_lighting():
     image = light + 30 * truth + np.random.default_rng(0).normal(0, 2, truth.shape)
     assert accuracy(cs.segment(image, cs.KMeans(n_clusters=2)).labels, truth) < 0.8
     assert best(cs.suggest(image, n_clusters=2), image, truth) > 0.98
+
+
+def pale_slide(second_stain=(0.27, 0.57, 0.78)):
+    """Glass, tissue with a faint counterstain, and patches whose second stain varies widely."""
+    random = np.random.default_rng(5)
+
+    def field(sigma):
+        blurred = ndimage.gaussian_filter(random.normal(size=(240, 240)), sigma)
+        return blurred / blurred.std()
+
+    tissue = field(30) > -0.3
+    positive = tissue & (field(12) > 0.5)
+    first = tissue * (0.07 + 0.3 * (field(2) > 1.3))
+    second = positive * 0.6 * np.exp(0.5 * field(10))
+    density = first[..., None] * (0.65, 0.7, 0.29) + second[..., None] * second_stain
+    light = (240, 238, 232) * 10**-density + random.normal(0, 2, density.shape)
+    return light.clip(0, 255).astype(np.uint8), 1 + tissue + positive
+
+
+def test_the_first_for_a_dab_slide_tells_pale_tissue_from_glass():
+    image, truth = pale_slide()
+    plain = cs.segment(image, cs.KMeans(n_clusters=3), features=cs.Features(color_space="hdab"))
+    assert accuracy(plain.labels, truth) < 0.8
+    first = next(cs.iter_suggestions(image, n_clusters=3))
+    assert best([first], image, truth) > 0.95
+    assert "mean_DAB" in first.model.apply(image).table()
+
+
+@pytest.mark.parametrize(
+    ("image", "color_space"),
+    [
+        (data.immunohistochemistry, "hdab"),
+        (lambda: pale_slide((0.07, 0.99, 0.11))[0], "he"),
+        (lambda: pale_slide()[0] / 255, "hdab"),
+        (lambda: pale_slide((0.9, 0.1, 0.9))[0], None),
+        (lambda: 255 - pale_slide()[0], None),
+        (data.coffee, None),
+        (data.astronaut, None),
+    ],
+)
+def test_stains_are_offered_only_for_a_picture_that_has_them(image, color_space):
+    first = next(cs.iter_suggestions(image(), n_clusters=3)).features.color_space
+    assert first == color_space if color_space else first not in ("hdab", "he")
+
+
+def test_a_black_picture_among_slides_only_loses_the_stain_recipes():
+    image = pale_slide()[0]
+    with pytest.warns(cs.ClusterWarning, match="one exact value"):
+        first = next(cs.iter_suggestions([image, np.zeros_like(image[:20])], n_clusters=3))
+    assert first.title == "By depth of colour"
 
 
 def test_sparse_counts_are_pooled():

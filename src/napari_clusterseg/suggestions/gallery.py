@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from napari_clusterseg.arrays import AnyArray, Array
-from napari_clusterseg.errors import muted, warn
+from napari_clusterseg.errors import UnusableValuesError, muted, warn
 from napari_clusterseg.features.settings import Features
 from napari_clusterseg.image.image import Image
 from napari_clusterseg.io.masks import MaskLike, open_images
@@ -124,10 +124,13 @@ def _suggestions(
     counts = likely_counts(plain, working) if n_clusters is None else [n_clusters]
     for title, method, features in plan(traits, counts):
         with muted():
-            if features != study.features:
-                study = plain  # Let go of the last one's features before computing the next.
-                study = plain if features == plain.features else study_of(features=features)
-            model = study.fit(method, working)
+            try:
+                if features != study.features:
+                    study = plain  # Let go of the last one's features before computing the next.
+                    study = plain if features == plain.features else study_of(features=features)
+                model = study.fit(method, working)
+            except UnusableValuesError:  # One image among slides may have no glass.
+                continue
         preview = plane.labels(study, model)
         if any(similarity(preview, other.preview) >= _DUPLICATE for other in kept):
             continue

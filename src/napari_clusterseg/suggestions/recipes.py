@@ -23,6 +23,7 @@ _GRAPH = CURE(linkage="graph")
 _MANY_CLASSES = 32  # Above this, only k-means stays quick.
 _COMPONENTS = 10  # Of many channels, for the methods whose cost grows quickly with their number.
 _MNF_COMPONENTS = (3, 12)  # The least and the most. Between them, one for each class.
+_PALEST_STAIN = 0.01  # The optical density that takes 2% of the light, about a camera's noise.
 
 
 class Recipe(NamedTuple):
@@ -93,6 +94,7 @@ def _rows(traits: Traits, count: int) -> list[_Row]:
         by_density = ("By depth of colour", _KMEANS, log | calmer)
         by_colour = ("By colour, smoothed", _KMEANS, {"color_space": "lab"} | calmer)
         return [
+            *(_stain_rows(traits.stains) if traits.stains else ()),
             *((by_colour, by_density) if traits.has_bright_tail else (by_density, by_colour)),
             ("By subtle colours", _MARKOV, log | mnf),
             ("Ignoring the lighting", _TIED, even | calm),
@@ -146,6 +148,19 @@ def _rows(traits: Traits, count: int) -> list[_Row]:
         ("Ignoring brightness", _KMEANS, unit | calmer),
         ("Telling dark materials apart", _MARKOV, log),
     ]
+
+
+def _stain_rows(color_space: str) -> list[_Row]:
+    """For a slide. With DAB the usual question is which tissue has any, and with eosin it is where
+    the nuclei are, so each leads with another recipe."""
+    name, stains = {"hdab": "H and DAB", "he": "H and E"}[color_space], {"color_space": color_space}
+    # Pale tissue is far nearer to the glass than to a strong stain, but not in the logarithm.
+    pale = {"transform": "asinh", "cofactor": _PALEST_STAIN, "smoothing": 3}
+    rows: list[_Row] = [
+        (f"By {name} stains, however pale", _KMEANS, stains | pale),
+        (f"By the strength of {name}", _KMEANS, stains | {"denoise": 3}),
+    ]
+    return rows if color_space == "hdab" else rows[::-1]
 
 
 def _flattened(traits: Traits, parts: int) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from napari_clusterseg.coreset.coreset import Coreset
 from napari_clusterseg.methods import KMeans
 from napari_clusterseg.pipeline.study import Study
 from napari_clusterseg.progress import Progress
+from napari_clusterseg.suggestions.staining import likely_stains
 
 Kind = Literal["grey", "colour", "channels", "markers", "spectra"]
 
@@ -36,6 +37,7 @@ class Traits:
         magnitude: The mean absolute value; for markers, of the values that are not 0.
         is_signed: Whether many values are negative.
         has_bright_tail: Whether some pixels are far brighter than most, as in fluorescence.
+        stains: The colour space of its stains, if it looks like a stained slide.
     """
 
     kind: Kind
@@ -45,6 +47,7 @@ class Traits:
     magnitude: float
     is_signed: bool
     has_bright_tail: bool
+    stains: str | None
     is_volume: bool
     is_constant: bool
 
@@ -73,6 +76,7 @@ class Traits:
             magnitude,
             bool((values < 0).mean(axis=1) @ shares > _SIGNED),
             _skewness(values.mean(axis=1), shares) > _BRIGHT_TAIL,
+            likely_stains(values, shares) if kind == "colour" else None,
             canonical.is_volume,
             coreset.size == 1,
         )

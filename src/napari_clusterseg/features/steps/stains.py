@@ -25,11 +25,11 @@ from napari_clusterseg.kernels.powers import log2
 from napari_clusterseg.tiling.boxes import Box
 
 # Each stain's optical density in red, green and blue, as in scikit-image.
-_DENSITIES = {
+DENSITIES = {
     "hdab": ((0.650, 0.704, 0.286), (0.268, 0.570, 0.776)),
     "he": ((0.65, 0.70, 0.29), (0.07, 0.99, 0.11)),
 }
-_DARKEST = 1 / 512  # Of white. An 8-bit picture holds no more than that.
+DARKEST = 1 / 512  # Of white. An 8-bit picture holds no more than that.
 _GLASS = 0.95
 
 
@@ -38,12 +38,23 @@ def unmix(block: Array, gains: Array, matrix: Array, out: Array) -> None:
     """Write each stain's amount, from 0 up, to a row of `out`. `gains` bring the first three rows
     of `block` to transmittances, and `matrix` takes their base-2 logarithms to the amounts."""
     for i in range(0, block.shape[1], LANES):
-        red = log2(larger(get(block, (0, i)) * gains[0], _DARKEST))
-        green = log2(larger(get(block, (1, i)) * gains[1], _DARKEST))
-        blue = log2(larger(get(block, (2, i)) * gains[2], _DARKEST))
+        red = log2(larger(get(block, (0, i)) * gains[0], DARKEST))
+        green = log2(larger(get(block, (1, i)) * gains[1], DARKEST))
+        blue = log2(larger(get(block, (2, i)) * gains[2], DARKEST))
         for s in range(len(matrix)):
             amount = red * matrix[s, 0] + green * matrix[s, 1] + blue * matrix[s, 2]
             put(out, (s, i), larger(amount, 0.0))
+
+
+def glass_color(colors: Array, weights: Array) -> Array | None:
+    """The median of the `(n, 3)` colours that are nearly as bright as the brightest, or None if
+    that lacks red, green or blue."""
+    brightness = colors.sum(axis=1)
+    glass = brightness >= _GLASS * weighted_quantile(brightness, weights, 0.995)
+    if not glass.any():
+        return None
+    white = weighted_quantile(colors[glass], weights[glass], 0.5)
+    return white if white.min() > 0 else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +91,7 @@ class Stains(Step):
     @cached_property
     def matrix(self) -> Array:
         """`(stains, 3)`, as `unmix` takes it."""
-        first, second = np.array(_DENSITIES[self.color_space])
+        first, second = np.array(DENSITIES[self.color_space])
         unmixing = np.linalg.inv([first, second, np.cross(first, second)]).T
         matrix: Array = (-np.log10(2) * unmixing[list(self.stains)]).astype(np.float32)
         return matrix
@@ -94,15 +105,9 @@ class Stains(Step):
         return None if self.white else "image"
 
     def learn(self, seen: Observations) -> Array:
-        """The median colour of the pixels that are nearly as bright as the brightest."""
+        """The colour of the glass."""
         rows, weights = seen.sample()
-        colors = rows[:, :3].astype(np.float64)
-        brightness = colors.sum(axis=1)
-        glass = brightness >= _GLASS * weighted_quantile(brightness, weights, 0.995)
-        if (
-            not glass.any()
-            or (white := weighted_quantile(colors[glass], weights[glass], 0.5)).min() <= 0
-        ):
+        if (white := glass_color(rows[:, :3].astype(np.float64), weights)) is None:
             raise UnusableValuesError(
                 "Stains are measured against bright glass, and this image has none. "
                 "Check that it is a brightfield picture, or set white."
