@@ -1,5 +1,7 @@
 """Editing the classes: splitting, recoding, grouping, assigning, colouring and painting."""
 
+import itertools
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from scenes import accuracy, build, picture
 from scipy.cluster import hierarchy
 
 import napari_clusterseg as cs
+from napari_clusterseg.colors import difference
 from napari_clusterseg.image.regions import Regions
 from napari_clusterseg.model.grouping import ward_linkage
 
@@ -155,6 +158,27 @@ def test_grouping_finds_the_true_classes_and_keeps_a_rare_one(is_split):
     grouped = (many.split(2, TWO) if is_split else many).group(4)
     assert grouped.model.classes.in_use == [1, 2, 3, 4]
     assert accuracy(grouped.labels, truth) == 1
+
+
+@pytest.mark.parametrize("count", [3, 6, 10])
+def test_groups_are_as_easy_to_tell_apart_as_the_classes_of_a_fit(count):
+    def least_difference(colors):
+        return min(itertools.starmap(difference, itertools.combinations(colors, 2)))
+
+    image = np.random.default_rng(count).uniform(0, 255, (60, 60))
+    many, few = (cs.segment(image, cs.KMeans(n_clusters=k)) for k in (40, count))
+    grouped = many.group(count)
+    assert least_difference(grouped.colors) >= min(0.15, least_difference(few.colors))
+    assert grouped.colors == many.model.group(count).colors
+    assert grouped.colors[0] == many.colors[0]
+    assert few.group(count).colors == few.colors
+    chosen = {label: f"#0000{label:02x}" for label in range(1, 41)}
+    assert set(many.with_colors(chosen).group(count).colors) <= set(chosen.values())
+
+
+def test_the_difference_of_colours_follows_the_eye():
+    assert difference("#000000", "#ffffff") == pytest.approx(1, abs=1e-3)
+    assert difference("#00ff00", "#40ff00") < difference("#0000ff", "#0040ff") / 3
 
 
 def test_assigning_takes_the_references_numbers_and_names():

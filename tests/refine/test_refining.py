@@ -109,6 +109,42 @@ def test_a_second_refine_replaces_the_first(scene, refined):
     assert len(refined.refine(examples).model.stages) <= 2
 
 
+def test_a_class_goes_with_the_examples_that_added_it(scene, refined, tmp_path):
+    result, truth = scene
+    examples = dabs(truth, [1, 2])
+    direct = result.clean(min_size=5).refine(examples)
+    again = refined.clean(min_size=5).refine(examples)
+    assert again.table().equals(direct.table())
+    assert again.names == refined.model.refine(result.image, examples).names == direct.names
+    again.model.save(tmp_path / "model.json")
+    loaded = cs.load_model(tmp_path / "model.json").apply(result.image)
+    np.testing.assert_array_equal(loaded.labels, direct.labels)
+
+
+def test_the_classes_after_one_that_goes_keep_their_numbers_and_colours(scene, tmp_path):
+    result, truth = scene
+    later = dabs(truth, [3]) // 3 * 4
+    first = result.refine(later + dabs(truth, [2]) // 2 * 3)
+    second = first.refine(later)
+    assert second.table()["label"].tolist() == [1, 2, 4]
+    assert second.colors[3] == first.colors[3]
+    second.model.save(tmp_path / "model.json")
+    assert cs.load_model(tmp_path / "model.json").classes.in_use == [1, 2, 4]
+
+
+def test_a_class_that_the_user_has_made_their_own_outlasts_its_examples(scene, refined):
+    _, truth = scene
+    touched = refined.labels.copy()
+    touched[truth == 1] = 3
+    for result, labels in [
+        (refined.rename({3: "grain"}), [1, 2, 3]),
+        (refined.with_labels(touched), [1, 2, 3]),
+        (refined.add_class(), [1, 2, 4]),
+        (refined.recode({1: 3, 3: 1}), [2, 3]),
+    ]:
+        assert result.refine(dabs(truth, [2])).table()["label"].tolist() == labels
+
+
 def test_kept_features_change_nothing(scene, refined):
     result, _ = scene
     fresh = pickle.loads(pickle.dumps(result))

@@ -12,10 +12,12 @@ import numpy as np
 from pydantic import StringConstraints
 
 from napari_clusterseg.arrays import Array, Numbers, NumbersOrNaN
-from napari_clusterseg.colors import COLOR_PATTERN, is_color, to_hex
+from napari_clusterseg.colors import COLOR_PATTERN, difference, is_color, to_hex
 from napari_clusterseg.settings import MAX_CLUSTERS
 
 _LONGEST_NAME = 256
+_CLEAR_DIFFERENCE = 0.15  # Of two colours that nobody would mix up.
+_MOST_TOLD_APART = 48  # More colours than this look alike, however they are chosen.
 
 # Consecutive classes often touch, so consecutive colours differ in lightness as well as hue.
 _COLORS = (
@@ -181,6 +183,29 @@ class Classes:
                 colors[label - 1] = next(spare)
             taken.add(colors[label - 1].lower())
         return replace(self, colors=tuple(colors))
+
+    def with_colors_apart(self) -> Classes:
+        """With other colours where two are more alike than a fit of as many classes would make
+        them. A colour that is not a standard one was chosen by the user, and stays."""
+        labels = self.in_use
+        if not 1 < len(labels) <= _MOST_TOLD_APART:
+            return self
+        standard = [class_color(index) for index in range(MAX_CLUSTERS)]
+        pairs = itertools.combinations(standard[: len(labels)], 2)
+        enough = min(_CLEAR_DIFFERENCE, *itertools.starmap(difference, pairs))
+        own = {label: self.colors[label - 1] for label in labels}
+        colors = {label: color for label, color in own.items() if color not in standard}
+
+        def room(color: str) -> float:
+            return min([enough, *(difference(color, other) for other in colors.values())])
+
+        for label in labels:
+            if label not in colors and room(own[label]) == enough:
+                colors[label] = own[label]
+        for label in labels:
+            if label not in colors:
+                colors[label] = max(standard[: 2 * _MOST_TOLD_APART], key=room)
+        return self.with_colors(colors)
 
     def check(self, count: int, n_channels: int) -> None:
         """Raise a `ValueError` unless these are `count` classes over `n_channels` channels."""

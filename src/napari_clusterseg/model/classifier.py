@@ -104,7 +104,7 @@ class Classifier(Clustering):
 
     def group(self, n_clusters: int) -> Self:
         """With the most similar classes joined until `n_clusters` are left, numbered from 1."""
-        return self.merged(group_table(self, self.classes, self.stages, n_clusters))
+        return self.grouped(group_table(self, self.classes, self.stages, n_clusters))
 
     def recode(self, numbers: Mapping[int, int]) -> Self:
         """With new numbers for some classes, all at once, as in `{2: 1, 3: 2, 4: 0}`.
@@ -143,6 +143,11 @@ class Classifier(Clustering):
             return before.recoded(table)._then_cleaned(self.cleanup)
         return self.recoded(table)
 
+    def grouped(self, table: Array) -> Self:
+        """Like `merged`, but the few colours that are left of many are made easy to tell apart."""
+        model = self.merged(table)
+        return replace(model, classes=model.classes.with_colors_apart())
+
     def including(self, labels: Iterable[int]) -> Self:
         """With a class for each of these numbers that has none yet."""
         classes = self.classes.including(labels)
@@ -176,6 +181,30 @@ class Classifier(Clustering):
             stages.append(Recode.growing(count, stage.n_classes) if is_dropped else stage)
             count = stage.n_classes
         return self._with(stages, self.classes)
+
+    def without_stale_classes(self, painted: Iterable[int]) -> Self:
+        """Without the classes that only the refinement gives pixels, for one that replaces it.
+
+        Those that are `painted` stay, and so do those that the user has named or has yet to paint.
+        No class changes its number.
+        """
+        if self.refinement is None:
+            return self
+        prior, classes = self.unrefined(), self.classes
+        possible = set(self.component_labels.tolist())
+        for stage in prior.stages:
+            possible = stage.possible_labels(possible)
+        stale = [
+            label - 1
+            for label in set(classes.in_use) - possible - set(painted)
+            if not (classes.given_names[label - 1] or np.isnan(classes.centers[label - 1]).all())
+        ]
+        if not stale:
+            return self
+        pixels = classes.pixels.copy()
+        pixels[stale] = 0
+        prior = replace(prior, classes=replace(classes, pixels=pixels))
+        return prior.recoded(prior.classes.recode_table({}))._then_cleaned(self.cleanup)
 
     def with_refinement(
         self, stage: Stage, centers: Array | None = None, pixels: Array | None = None

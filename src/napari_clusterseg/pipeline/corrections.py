@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import weakref
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -119,6 +119,17 @@ def examples_on(
             "Unmarked pixels must be 0."
         )
     return marks.where(marks.labels > 0), model
+
+
+def ready_for(
+    model: AnyClassifier, examples: Sequence[Examples], paintings: Iterable[Examples | None]
+) -> AnyClassifier:
+    """The model without the classes that earlier examples added, and that neither these examples
+    nor any plain painting has."""
+    if not any(examples):
+        return model
+    marks = [each.labels for each in (*examples, *paintings) if each]
+    return model.without_stale_classes(np.unique(np.concatenate(marks)).tolist())
 
 
 def learn(

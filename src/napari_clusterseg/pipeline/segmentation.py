@@ -100,6 +100,8 @@ class Model(Classifier):
         for (_, own, _), result in zip(entries, results, strict=True):
             own, model = corrections.examples_on(own, result.image, model)
             marks.append(own)
+        painted = (each.painting for each, _, _ in entries if isinstance(each, Segmentation))
+        model = corrections.ready_for(model, marks, painted)
         return corrections.learn(model, [result._chain for result in results], marks, progress)[0]
 
     def __repr__(self) -> str:
@@ -166,7 +168,7 @@ class Segmentation(LabelledImage):
     def group(self, n_clusters: int) -> Segmentation:
         """With the most similar classes joined until `n_clusters` are left, numbered from 1."""
         table = group_table(self.model, self.model.classes, self.model.stages, n_clusters)
-        return self._renumbered(self.model.merged(table), table)
+        return self._renumbered(self.model.grouped(table), table)
 
     def recode(self, numbers: Mapping[int, int]) -> Segmentation:
         """With new numbers for some classes, all at once, as in `{2: 1, 3: 2, 4: 0}`.
@@ -306,6 +308,7 @@ class Segmentation(LabelledImage):
         self, examples: ExamplesLike | None, progress: Progress | None, needs_paint: bool
     ) -> Correction[Model, Segmentation]:
         marks, model = corrections.examples_on(examples, self.image, self.model)
+        model = corrections.ready_for(model, [marks], [self.painting])
         model, learned, learner = corrections.learn(
             model, [self._chain], [marks], progress, needs_paint or bool(marks)
         )
