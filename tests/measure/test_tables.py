@@ -139,3 +139,35 @@ def test_a_hot_pixel_counts_but_steers_no_mean(lazy):
         result = cs.segment(da.from_array(dirty, 50) if lazy else dirty, KMEANS)
     assert_frame_equal(result.table(), clean.table(), rtol=1e-3)
     assert_array_equal(result.histogram()[0], clean.histogram()[0])
+
+
+def vegetation():
+    """Three bands, and the NDVI of each pixel."""
+    bands = np.abs(picture((40, 50), 3)[0]).astype(np.float32) + 1
+    ndvi = (bands[..., 2] - bands[..., 1]) / (bands[..., 2] + bands[..., 1])
+    return cs.Image(bands, "YXC", channel_names=("green", "red", "nir")), ndvi
+
+
+@pytest.mark.parametrize("is_lazy", [False, True])
+@pytest.mark.parametrize("more", [{}, {"channels": ["green"], "smoothing": 2, "transform": "log"}])
+def test_an_index_has_the_mean_of_its_pixels_as_they_are(more, is_lazy):
+    image, ndvi = vegetation()
+    image = replace(image, data=da.from_array(image.data, 16)) if is_lazy else image
+    features = cs.Features(indices={"NDVI": ("nir", "red"), "red": ("red", "nir")}, **more)
+    result = cs.segment(image, KMEANS, features=features)
+    table, parts = result.table(), [ndvi[np.asarray(result.labels) == n] for n in (1, 2, 3)]
+    assert_allclose(table["mean_NDVI"], [part.mean() for part in parts], atol=1e-5)
+    assert_allclose(table["std_NDVI"], [part.std() for part in parts], atol=1e-5)
+    assert_allclose(table["mean_red_4"], -table["mean_NDVI"], atol=1e-6)
+    assert (table["mean_red"] > 1).all()
+    assert "mean_NDVI" in result.table(regions=squares())
+    assert "mean_NDVI" in result.object_table(1)
+
+
+def test_the_index_of_a_split_leaves_out_the_gaps_in_its_bands():
+    image, ndvi = vegetation()
+    image.data[:10, :, 2], ndvi[:10] = np.nan, np.nan
+    result = cs.segment(image, KMEANS, features=cs.Features(channels=["green"]))
+    result = result.split(1, KMEANS, cs.Features(indices={"NDVI": ("nir", "red")}))
+    expected = [np.nanmean(ndvi[result.labels == label]) for label in range(1, 6)]
+    assert_allclose(result.table()["mean_NDVI"], expected, atol=1e-5)

@@ -65,8 +65,12 @@ def size_unit(image: Image) -> str:
 def channel_titles(image: Image, more: Sequence[str] = ()) -> list[str]:
     """A distinct name for each channel, and for `more` values after them."""
     plain = RGB if "S" in image.axes else map(str, range(image.n_channels))
-    names = [*(image.channel_names or plain), *more]
-    return [f"{name}_{i}" if names.count(name) > 1 else name for i, name in enumerate(names)]
+    channels = list(image.channel_names or plain)
+    names = [*channels, *more]
+    return [
+        f"{name}_{i}" if (channels if i < len(channels) else names).count(name) > 1 else name
+        for i, name in enumerate(names)
+    ]
 
 
 def frame_columns(image: Image, frames: Array) -> dict[str, Any]:

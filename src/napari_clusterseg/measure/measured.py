@@ -1,4 +1,4 @@
-"""The values that the tables report for a pixel: every channel, and the amounts of any stains."""
+"""The values that the tables report for a pixel: every channel, and any stains and indices."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 from napari_clusterseg.arrays import AnyArray, Array
 from napari_clusterseg.features.extractor import FeatureExtractor
 from napari_clusterseg.features.prepared import PreparedImage
+from napari_clusterseg.features.step import Step
 from napari_clusterseg.image.image import Image
 from napari_clusterseg.measure.columns import channel_titles
 from napari_clusterseg.tiling.boxes import Box
@@ -20,35 +21,60 @@ _LARGEST_OFFSET = 1e13
 
 
 @dataclass(frozen=True)
+class DerivedValues:
+    """Some of an extractor's `features`, which the tables report beside the channels."""
+
+    extractor: FeatureExtractor
+    features: range
+
+    def moments(self, canonical: CanonicalImage, box: Box, groups: Array, count: int) -> Array:
+        """`(count, features, 3)`: `Tile.moments` about 0, of the pixels that have these values."""
+        tile = replace(self.extractor.read(canonical, box), channels=np.array(self.features))
+        weights = None if tile.keep is None else tile.keep.astype(np.float64)
+        return tile.moments(groups, np.zeros((count, len(self.features))), weights)
+
+
+@dataclass(frozen=True)
 class MeasuredImage:
     """An image, as the model that labelled it reads it.
 
     Attributes:
         centers: `(k, channels)`: values near each class's mean, or NaN.
         stained: The image as the part of the model that unmixes stains reads it, if one does.
+        indexed: The same for the part that computes indices.
     """
 
     image: Image
     prepared: PreparedImage
     centers: Array
     stained: PreparedImage | None = None
+    indexed: PreparedImage | None = None
 
     @cached_property
-    def stains(self) -> FeatureExtractor | None:
-        """What gives both stains' amounts as its first features, if the model unmixes stains."""
-        if self.stained is None:
-            return None
-        from napari_clusterseg.features.steps.stains import Stains
+    def derived(self) -> tuple[DerivedValues, ...]:
+        """Both stains' amounts if the model unmixes stains, and then any indices."""
+        found = []
+        if self.stained is not None:
+            from napari_clusterseg.features.steps.stains import Stains
 
-        extractor = self.stained.extractor
-        index, step = next((i, s) for i, s in enumerate(extractor.steps) if isinstance(s, Stains))
-        return replace(extractor, steps=(*extractor.steps[:index], replace(step, stains=(0, 1))))
+            extractor = _through(self.stained.extractor, Stains)
+            *earlier, step = extractor.steps
+            assert isinstance(step, Stains)
+            both = replace(extractor, steps=(*earlier, replace(step, stains=(0, 1))))
+            found.append(DerivedValues(both, range(2)))
+        if self.indexed is not None:
+            from napari_clusterseg.features.steps.indices import Indices
+
+            extractor = _through(self.indexed.extractor, Indices)
+            count, end = len(extractor.features.indices or ()), extractor.n_features
+            found.append(DerivedValues(extractor, range(end - count, end)))
+        return tuple(found)
 
     @property
     def titles(self) -> list[str]:
-        """The name of each value: the channels, and then the stains."""
-        stains = () if self.stains is None else self.stains.outputs[:2]
-        return channel_titles(self.image, [output.name for output in stains])
+        """The name of each value: the channels, and then the derived ones."""
+        names = [each.extractor.outputs[i].name for each in self.derived for i in each.features]
+        return channel_titles(self.image, names)
 
     @property
     def pivot(self) -> Array:
@@ -72,6 +98,11 @@ class MeasuredImage:
             fill=seen.fill,
             normal_range=seen.normal_range,
         )
+
+
+def _through(extractor: FeatureExtractor, kind: type[Step]) -> FeatureExtractor:
+    """The extractor up to its step of this kind, with that step."""
+    return extractor.before(1 + [type(step) for step in extractor.steps].index(kind))
 
 
 def valid_values(canonical: CanonicalImage, box: Box) -> tuple[Tile, tuple[float, float]]:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from napari_clusterseg.arrays import AnyArray, Array
 from napari_clusterseg.coreset.value_counts import count_values
-from napari_clusterseg.features.extractor import FeatureExtractor
 from napari_clusterseg.image.georeference import Georeference
 from napari_clusterseg.image.image import Image
 from napari_clusterseg.kernels.pairs import add_rows, pair_keys
@@ -24,7 +23,7 @@ from napari_clusterseg.kernels.whole_sums import (
 )
 from napari_clusterseg.measure.columns import ground_of
 from napari_clusterseg.measure.contingency import TILING, Contingency, flat_integers, group_pairs
-from napari_clusterseg.measure.measured import MeasuredImage, valid_values
+from napari_clusterseg.measure.measured import DerivedValues, MeasuredImage, valid_values
 from napari_clusterseg.progress import Tick
 from napari_clusterseg.tiling import passes
 from napari_clusterseg.tiling.boxes import NO_HALO, Box, Tiling, within
@@ -88,10 +87,11 @@ def sum_pixels(
 ) -> list[Sums]:
     """The sums of each frame, or of all the frames together. Without `regions`, every pixel is in
     region 1."""
-    canonical, stains = measured.canonical(labels, regions), measured.stains
+    canonical, derived = measured.canonical(labels, regions), measured.derived
     pixels = min(TILING.pixels, math.prod(canonical.shape[1:])) if per_frame else TILING.pixels
-    tiling = Tiling(pixels, NO_HALO if stains is None else stains.halo(canonical))
-    work = _Summing(measured.pivot, stains, ground_of(measured.image), per_frame)
+    halos = (each.extractor.halo(canonical) for each in derived)
+    tiling = Tiling(pixels, tuple(map(max, zip(NO_HALO, *halos, strict=True))))
+    work = _Summing(measured.pivot, derived, ground_of(measured.image), per_frame)
     frames = passes.reduce(canonical, tiling, work, _merge_frames, tick)
     return [frames[frame] for frame in sorted(frames)]
 
@@ -99,7 +99,7 @@ def sum_pixels(
 @dataclass(frozen=True)
 class _Summing:
     pivot: Array
-    stains: FeatureExtractor | None
+    derived: tuple[DerivedValues, ...]
     ground: Georeference | None
     per_frame: bool
 
@@ -123,7 +123,7 @@ class _Summing:
             pairs = Contingency(np.ones(count, np.int64), np.arange(count), counts)
         else:
             regions = flat_integers(np.asarray(canonical.regions[within(box, canonical.held)]))
-            is_all = self.stains is None and self.ground is None
+            is_all = not self.derived and self.ground is None
             if is_whole and is_all and (sums := self._whole_sums(tile, regions, labels.ravel())):
                 return sums
             groups, pairs = group_pairs(regions, labels.ravel())
@@ -134,9 +134,8 @@ class _Summing:
             moments = whole_moments(tile.planar, groups, pairs.counts, pivot)
         else:
             moments = tile.moments(groups, pivot, gap=gap)
-        if self.stains is not None:
-            amounts = replace(self.stains.read(canonical, box), channels=np.arange(2))
-            moments = np.hstack([moments, amounts.moments(groups, np.zeros((len(moments), 2)))])
+        for each in self.derived:
+            moments = np.hstack([moments, each.moments(canonical, box, groups, len(moments))])
         areas: Array = np.zeros(len(moments))
         if self.ground is not None:
             each = self.ground.pixel_areas(box[2], box[3])

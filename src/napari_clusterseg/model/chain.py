@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from napari_clusterseg.arrays import AnyArray
 from napari_clusterseg.features.prepared import PreparedImage
-from napari_clusterseg.features.settings import STAINS
+from napari_clusterseg.features.settings import STAINS, Features
 from napari_clusterseg.labels import memberships
 from napari_clusterseg.model.classifier import Classifier
 from napari_clusterseg.model.edits import Recode, Split
@@ -62,12 +63,12 @@ class LabelChain:
     def stained(self) -> PreparedImage | None:
         """The image as the clustering reads it, if that unmixes stains, or else as the first split
         that does."""
-        if self.classifier.features.color_space in STAINS:
-            return self.prepared
-        for each in self.classifier.stages:
-            if isinstance(each, Split) and each.clustering.features.color_space in STAINS:
-                return each.clustering.prepare(self.context)
-        return None
+        return self._prepared_for(lambda features: features.color_space in STAINS)
+
+    @cached_property
+    def indexed(self) -> PreparedImage | None:
+        """The same for indices."""
+        return self._prepared_for(lambda features: bool(features.indices))
 
     def labels(self, progress: Progress | None = None, done: int | None = None) -> AnyArray:
         """The labels after the first `done` stages, or after all of them."""
@@ -96,6 +97,14 @@ class LabelChain:
             )
         before = self.labels(progress, done - 1)
         return stages[-1].memberships(context, before, lambda: self.memberships(progress, done - 1))
+
+    def _prepared_for(self, is_wanted: Callable[[Features], bool]) -> PreparedImage | None:
+        if is_wanted(self.classifier.features):
+            return self.prepared
+        for each in self.classifier.stages:
+            if isinstance(each, Split) and is_wanted(each.clustering.features):
+                return each.clustering.prepare(self.context)
+        return None
 
     @property
     def _fused(self) -> int:

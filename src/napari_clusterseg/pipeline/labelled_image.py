@@ -136,8 +136,8 @@ class LabelledImage:
         """One row per class, or per class in each frame and each region.
 
         The columns are `label`, `name`, `pixels`, `fraction`, `area` or `volume`, and `mean_` and
-        `std_` for each channel and stain. `attrs["unit"]` is the unit of the areas or volumes,
-        which for a georeferenced image is true square metres on the ground.
+        `std_` for each channel, stain and index. `attrs["unit"]` is the unit of the areas or
+        volumes, which for a georeferenced image is true square metres on the ground.
 
         Args:
             per_frame: Measure each frame by itself. This adds `frame`, and `time` if the image has
@@ -241,7 +241,8 @@ class LabelledImage:
         """One row for each of the `objects` that the same arguments give.
 
         The columns are its number as `label`, its `frame` in a series, `pixels`, `area` or
-        `volume`, its centroid and shape, `touches_border`, and `mean_` for each channel and stain.
+        `volume`, its centroid and shape, `touches_border`, and `mean_` for each channel, stain
+        and index.
         `attrs["unit"]` is the unit of the areas or volumes, and lengths are in the image's unit.
         """
         return self.object_columns(label, split, min_size, progress).to_frame(self.image)
@@ -328,7 +329,8 @@ class LabelledImage:
 
     @property
     def _measured(self) -> MeasuredImage:
-        return MeasuredImage(self.image, self._chain.prepared, self.centers, self._chain.stained)
+        chain = self._chain
+        return MeasuredImage(self.image, chain.prepared, self.centers, chain.stained, chain.indexed)
 
     @property
     def _pinned(self) -> Examples | None:
