@@ -28,6 +28,13 @@ def test_one_channel_is_optimal(levels, k):
     assert ours == pytest.approx(naive.best_inertia_on_a_line(values, k), rel=1e-3, abs=1e-3)
 
 
+@pytest.mark.parametrize("k", [33, 70])
+def test_many_classes_of_one_channel_are_its_clumps(k):
+    clumps = np.random.default_rng(k).integers(k, size=(60, 60))
+    image = 100 * clumps + np.arange(60) % 3
+    assert_array_equal(cs.segment(image, cs.KMeans(n_clusters=k)).labels, clumps + 1)
+
+
 def test_every_16_bit_level_at_once():
     image = np.arange(65536, dtype=np.uint16).reshape(256, 256)
     assert_array_equal(cs.segment(image, cs.KMeans()).labels, image // 16384 + 1)
