@@ -259,3 +259,25 @@ def test_public_nuclei_with_a_hot_pixel_and_beside_noise(data):
     noise = np.random.default_rng(0).normal(100, 2, (3, *image.shape))
     for dirty in (spoiled(image, 65535, (9, 9))[None], np.concatenate([image[None], noise])):
         assert accuracy(segment(dirty, two, "CYX").labels, (truth > 0) + 1) > 0.93
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [
+        (KMEANS, {}),
+        (KMEANS, {"transform": "log"}),
+        (KMEANS, {"smoothing": 3}),
+        (cs.MarkovField(n_clusters=3), {}),
+    ],
+)
+def test_applying_a_model_counts_each_pixel_of_fill_once(method, settings, dtype):
+    model = cs.fit(GRAY.astype(dtype), method, features=cs.Features(**settings)).recode({1: 0})
+    image = np.tile(GRAY, (5, 5)).astype(dtype)
+    image[:, 500:530], image[700] = -9999, -32768
+    with pytest.warns(cs.ClusterWarning):
+        notes = model.apply(image, mask=np.indices(image.shape)[0] >= 100).notes
+    assert [note.split(", which")[0] for note in notes] == [
+        "Excluded 1,050 pixels with the value -32768",
+        "Excluded 26,970 pixels with the value -9999",
+    ]

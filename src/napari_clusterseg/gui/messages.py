@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 from napari_clusterseg.features.settings import Features
 from napari_clusterseg.labels.cleanup import Cleanup
 from napari_clusterseg.methods import METHODS
-from napari_clusterseg.settings import Display
+from napari_clusterseg.settings import Display, Settings
 
 _IMAGE_PAGE = {"axes": "Axes", "nodata": "Leave out"}
 
@@ -73,7 +73,7 @@ def _relabelled(found: re.Match[str]) -> str:
 @cache
 def _fields() -> dict[str, FieldInfo]:
     """Every setting that the dock has a control for. `position` is also a keyword of `read`."""
-    kinds = (*METHODS.values(), Features, Cleanup)
+    kinds: list[type[Settings]] = [*METHODS.values(), Features, Cleanup]
     fields = {name: field for kind in kinds for name, field in kind.model_fields.items()}
     del fields["position"]
     return fields

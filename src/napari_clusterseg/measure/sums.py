@@ -134,8 +134,8 @@ class _Summing:
             moments = whole_moments(tile.planar, groups, pairs.counts, pivot)
         else:
             moments = tile.moments(groups, pivot, gap=gap)
-        for each in self.derived:
-            moments = np.hstack([moments, each.moments(canonical, box, groups, len(moments))])
+        for values in self.derived:
+            moments = np.hstack([moments, values.moments(canonical, box, groups, len(moments))])
         areas: Array = np.zeros(len(moments))
         if self.ground is not None:
             each = self.ground.pixel_areas(box[2], box[3])

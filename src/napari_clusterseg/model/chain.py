@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -70,13 +71,19 @@ class LabelChain:
         """The same for indices."""
         return self._prepared_for(lambda features: bool(features.indices))
 
-    def labels(self, progress: Progress | None = None, done: int | None = None) -> AnyArray:
-        """The labels after the first `done` stages, or after all of them."""
+    def labels(
+        self,
+        progress: Progress | None = None,
+        done: int | None = None,
+        filled: list[Counter[float]] | None = None,
+    ) -> AnyArray:
+        """The labels after the first `done` stages, or after all of them. `filled` is the
+        `Labeller`'s, if the label pass has yet to run."""
         stages, context = self.classifier.stages, self.context_for(progress)
         done = len(stages) if done is None else done
         if not any(each <= done for each in self.known):
             fused = min(done, self._fused)
-            self.known[fused] = self._labeller(fused).labels(
+            self.known[fused] = replace(self._labeller(fused), filled=filled).labels(
                 self.prepared.canonical, context.image.label_axes, stage(progress, "Labelling")
             )
         for index in range(max(each for each in self.known if each <= done), done):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -55,6 +56,9 @@ class Labeller(ABC):
     """The label of each component, in the labels' dtype."""
     count: int
     """The number of classes."""
+    filled: list[Counter[float]] | None = None
+    """If given, labelling an image in memory adds how many pixels each fill value excludes, box by
+    box."""
 
     def labels(self, canonical: CanonicalImage, axes: str, tick: Tick) -> AnyArray:
         """The labels of the whole image."""
@@ -78,6 +82,11 @@ class Labeller(ABC):
 
     def _label_work(self, canonical: CanonicalImage) -> passes.Work[Array]:
         return self._label_box
+
+    def _count_fill(self, canonical: CanonicalImage, box: Box, plain: Tile | None = None) -> None:
+        """For a box that has excluded pixels. `plain` is its tile, if that was read as it is."""
+        if self.filled is not None:
+            self.filled.append((plain or canonical.tile(box, self.extractor.channels)).filled)
 
     @abstractmethod
     def _tiling(self, canonical: CanonicalImage) -> Tiling: ...
@@ -124,6 +133,8 @@ class _PixelLabeller(Labeller):
             look_up(self.by_value, values, labels)
         if tile.keep is not None:
             labels *= tile.keep
+            is_plain = self.extractor.is_plain or self.by_value is not None
+            self._count_fill(canonical, box, tile if is_plain else None)
         return labels.reshape(*tile.shape, 1)
 
     def _by_pixel(self, tile: Tile) -> Array:
@@ -164,6 +175,8 @@ class _FieldLabeller(Labeller):
         labels = np.empty(memberships.shape[1], self.table.dtype)
         look_up(self.table, strongest(memberships), labels)
         labels *= grid.keep > 0
+        if self.filled is not None and not grid.image_view(grid.keep)[inner].all():
+            self._count_fill(canonical, box)
         return grid.image_view(labels)[inner][..., None]
 
     def _membership_box(self, canonical: CanonicalImage, box: Box) -> Array:

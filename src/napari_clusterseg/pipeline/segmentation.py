@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,7 +28,7 @@ from napari_clusterseg.pipeline.corrections import Correction, ExamplesLike
 from napari_clusterseg.pipeline.fitter import Fitter
 from napari_clusterseg.pipeline.history import HistoryEntry
 from napari_clusterseg.pipeline.labelled_image import LabelledImage
-from napari_clusterseg.preparation.screening import count_fill, dirt_notes
+from napari_clusterseg.preparation.screening import dirt_notes
 from napari_clusterseg.progress import Progress
 from napari_clusterseg.refine.examples import Examples
 
@@ -146,11 +147,13 @@ class Segmentation(LabelledImage):
         notes = prepared.notes if is_checked else ()
         if is_checked and strict and seen is not None:
             notes += seen.compare(prepared)
-        labels = chain.labels(progress)
-        if is_checked and not image.is_lazy and not labels.min():
-            if not labels.max():
-                cls(image, model, labels, chain).require_pixels()
-            notes = tuple(dict.fromkeys(notes + dirt_notes(count_fill(prepared), 0)))
+        is_seen, canonical = is_checked and not image.is_lazy, prepared.canonical
+        filled: list[Counter[float]] = []
+        may_have_fill = is_seen and canonical.fill.can_occur(canonical.data.dtype)
+        labels = chain.labels(progress, filled=filled if may_have_fill else None)
+        if is_seen and not labels.max():
+            cls(image, model, labels, chain).require_pixels()
+        notes = tuple(dict.fromkeys(notes + dirt_notes(sum(filled, Counter()), 0)))
         for note in notes:
             warn(note)
         return cls(image, model, labels, chain, notes)
