@@ -255,6 +255,11 @@ def test_the_bar_says_when_kernels_are_compiled(viewer, open_dock, gate):
     wait_until(lambda: dock.status.bar.format().startswith("Waiting"))
 
 
+def test_an_unknown_page_is_refused_with_the_known_ones(open_dock):
+    with pytest.raises(ValueError, match=r"no page 'Export'.*Measure, Save"):
+        open_dock().show_page("Export")
+
+
 def test_a_second_run_updates_the_layers_in_place(viewer, open_dock):
     viewer.add_image(stripes(), name="s")
     dock = open_dock()

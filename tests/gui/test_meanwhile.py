@@ -140,6 +140,19 @@ def test_one_measurement_does_not_drop_another(viewer, dock, held):
     assert sum(layer.name.startswith("s K-means objects") for layer in viewer.layers) == 1
 
 
+@pytest.mark.parametrize("is_finished", [False, True])
+def test_scores_go_when_another_reference_is_chosen(viewer, dock, is_finished):
+    tool = dock.measure.compare
+    first, second = (viewer.add_labels(dock.result.labels // n) for n in (1, 2))
+    tool.reference.choose(first)
+    tool.measure()
+    if is_finished:
+        settle(dock)
+    tool.reference.choose(second)
+    settle(dock)
+    assert (tool.outcome, tool.summary.text(), tool.export.isEnabled()) == (None, "", False)
+
+
 def test_a_scale_that_is_set_during_a_run_reaches_its_result(viewer, open_dock, gate, tmp_path):
     image = viewer.add_image(stripes(), name="s")
     dock = open_dock()

@@ -28,7 +28,8 @@ from napari_clusterseg.progress import Progress
 Outcome = TypeVar("Outcome")
 
 _PATIENCE = 0.08
-"""Seconds of dragging with nothing new to see, after which the step under way may finish."""
+"""During a drag, each step cancels the one before. Once nothing has been shown for this many
+seconds, the step under way is left to finish, and the newest one is held until then."""
 
 
 class DockController(Presenter):
@@ -49,7 +50,7 @@ class DockController(Presenter):
     pending_changed = Signal()
     """The history or the result has changed, or a run has begun or ended."""
     run_failed = Signal(object, object)
-    """It carries the request and the error."""
+    """A run has failed. It carries the request and the error."""
     collecting = Signal()
     """The state is about to be read, so any edit that is being held back must be made now."""
 
@@ -58,16 +59,18 @@ class DockController(Presenter):
         self.cache, self.replay, self.extras = FitCache(), Replay(), Extras()
         self.history: History | None = None
         self.request: Request | None = None
-        self._others: list[tuple[History, Rendered]] = []
-        self._is_held = self._drag_has_shown = self._is_stepping = False
-        self._seen_at = 0.0
+        self._others: list[tuple[History, Rendered]] = []  # The results on other images.
+        self._is_held = False  # `request` waits for an earlier step of a drag to finish.
+        self._drag_has_shown = False  # The present state is a step of the drag under way.
+        self._is_stepping = False  # The state being rendered comes from Undo or Redo.
+        self._seen_at = 0.0  # When the drag began, or a run last showed something.
         self.changed.connect(self.pending_changed)
         self.runner.stopped.connect(self._on_ended)
         self.runner.failed.connect(self._on_ended)
 
     @property
     def can_renumber(self) -> bool:
-        """Whether the table's numbers are here to stay, so that an edit may rely on them."""
+        """Whether no pending run or edit will change the class numbers that the table shows."""
         if self.history is None or self.rendered is None or self.request is not None:
             return False
         return self.history.present.is_numbered_like(self.rendered.state)
@@ -158,7 +161,7 @@ class DockController(Presenter):
             self._render()
 
     def amend(self, change: Callable[[DockState], DockState]) -> None:
-        """Make a change to every state, for what the user did outside the dock."""
+        """Change every state of the history, as for a layer's new scale, which Undo leaves be."""
         if self.history:
             self.take_in_painting()
             self.history = self.history.amended(change)
@@ -197,7 +200,7 @@ class DockController(Presenter):
         return self.layers.is_hidden(self.rendered, RECOLORED_ROLE)
 
     def _styled(self) -> Rendered | None:
-        """What is on screen, with any names and colours that are still on their way there."""
+        """What is on screen, with the names and colours of any edits that are still pending."""
         if self.history is None or self.rendered is None:
             return None
         return self.rendered.restyled(self.history.present)

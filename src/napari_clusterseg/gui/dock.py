@@ -165,6 +165,8 @@ class ClusterDock(Column):
     def show_page(self, title: str) -> None:
         """Turn to "Image", "Look", "Tune", "Correct", "Measure" or "Save"."""
         titles = [self.tabs.tabText(index) for index in range(self.tabs.count())]
+        if title not in titles:
+            raise ValueError(f"There is no page {title!r}. The pages are {', '.join(titles)}.")
         self.tabs.setCurrentIndex(titles.index(title))
 
     def sizeHint(self) -> QSize:

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable
 from functools import partial
 
-from napari.layers import Labels, Layer
+from napari.layers import Image, Labels, Layer
 from napari.utils.events import Event
 from qtpy.QtCore import QObject, QTimer
 
@@ -36,7 +36,7 @@ class LayerWatcher(QObject):
         self._bound: weakref.WeakSet[Layer] = weakref.WeakSet()
         viewer.layers.events.connect(self._on_layer_event)
         viewer.layers.selection.events.active.connect(self._on_active_layer)
-        viewer.dims.events.point.connect(self._on_slider)
+        viewer.dims.events.point.connect(controller.follow_frame)
         controller.fitted.connect(self._follow_moves_during_run)
         controller.changed.connect(self.mark_selected)
         controller.selection_changed.connect(self.mark_selected)
@@ -59,7 +59,7 @@ class LayerWatcher(QObject):
 
     def _unfade_others(self, layer: Labels | None) -> None:
         """Give all its colours back to the layer that was marked last, if it is not this one."""
-        last = self._marked and self._marked()
+        last = self._marked() if self._marked else None
         self._marked = None if layer is None else weakref.ref(layer)
         if last is not None and last is not layer and (output := output_of(last)):
             with self._controller.layers.changing():
@@ -69,9 +69,6 @@ class LayerWatcher(QObject):
         controller = self._controller
         if not controller.layers.is_changing:
             controller.turn_to(controller.viewer.layers.selection.active)
-
-    def _on_slider(self) -> None:
-        self._controller.follow_frame()
 
     def _on_layer_event(self, event: Event) -> None:
         controller, layer = self._controller, event.sources[0]
@@ -84,14 +81,11 @@ class LayerWatcher(QObject):
         elif event.type in ("paint", "data") and isinstance(layer, Labels) and is_managed(layer):
             controller.turn_to(layer)
             # A script's `paint` sends the event before it changes the pixels.
-            QTimer.singleShot(0, self._take_in_painting)
+            QTimer.singleShot(0, controller.take_in_painting)
         elif event.type == "mode" and layer is controller.labels_layer:
             self.mark_selected()
         elif event.type == "selected_label" and layer is controller.labels_layer:
-            self._on_picked(layer.selected_label)
-
-    def _take_in_painting(self) -> None:
-        self._controller.take_in_painting()
+            self._on_picked(event.sources[0].selected_label)
 
     def _on_picked(self, label: int) -> None:
         # napari also sends this event, with the same label, when the colours change.
@@ -107,7 +101,8 @@ class LayerWatcher(QObject):
         began = {
             each.input.ids[0]: each.input.layers[0] for each in controller.rendered.state.images
         }
-        for layer in [each for each in controller.viewer.layers if each.unique_id in began]:
+        images = [each for each in controller.viewer.layers if isinstance(each, Image)]
+        for layer in [each for each in images if each.unique_id in began]:
             then, now = began[layer.unique_id].transform, Snapshot.of(layer).transform
             if now.units != then.units or not now.coincides_with(then):
                 self._on_moved(layer)

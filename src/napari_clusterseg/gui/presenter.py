@@ -40,11 +40,13 @@ class Presenter(QObject):
     changed = Signal()
     """Another result is on screen or in focus."""
     measured = Signal()
+    """`measurements` has been set."""
     selection_changed = Signal()
+    """`selected` has changed."""
     reported = Signal(str)
-    """It carries news for the user."""
+    """Something has been done. It carries a message for the user."""
     refused = Signal(object)
-    """It carries an error that the user can mend."""
+    """A request was refused. It carries the error, which the user can mend."""
 
     def __init__(self, viewer: ViewerModel, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -128,7 +130,7 @@ class Presenter(QObject):
 
     @contextmanager
     def reporting(self, stop: Purpose | None = None) -> Iterator[None]:
-        """Turn a refusal into a message. An older job for `stop` must then not show either."""
+        """Emit `refused` for a ValueError or an OSError, and then cancel the job for `stop`."""
         try:
             yield
         except (ValueError, OSError) as error:

@@ -79,12 +79,11 @@ def segment_layer(
     """
     placed = open_input(_source(layer, axes, mask, nodata, mask_values, invert))
     if isinstance(method, cs.Model):
-        model = method
+        result = method.apply(placed.image, progress=progress)
     else:
-        model = cs.fit(placed.image, method, features=features, seed=seed, progress=progress)
-    result = model.apply(placed.image, progress=progress)
+        result = cs.segment(placed.image, method, features=features, seed=seed, progress=progress)
     shown = with_layers(placed, result, Extras(memberships, iterations), progress)
-    title = title or model.method.title
+    title = title or result.model.method.title
     outputs = Outputs(unwrapped(viewer), placed, title)
     outputs.release_users_work()
     outputs.show(result, shown.specs, title)

@@ -1,4 +1,4 @@
-"""One layer as an `Image`: the user's word comes first, then the layer's, then its file's."""
+"""One layer as an `Image`, described by what the user chose, by its file and by the layer."""
 
 import math
 from dataclasses import replace
@@ -19,7 +19,7 @@ class Described(NamedTuple):
     """A layer at full resolution.
 
     Attributes:
-        guessed: Whether nothing but the array's shape speaks for its axes.
+        guessed: Whether its axes were guessed from the array's shape alone.
         is_its_file: Whether reading the layer's file gives the same image.
     """
 
@@ -81,7 +81,7 @@ def _relabelled(image: Image, axes: str) -> Image:
 def _calibrated(image: Image, layer: Snapshot) -> Image:
     if image.grid is not None and layer.is_where_opened:
         return image  # Its layer is in the map's units, and its own spacing is that on the ground.
-    layer_axes = image.axes[:-1] if layer.rgb else image.axes
+    layer_axes = layer.viewer_axes(image.axes)
     own = layer.transform.take(layer_axes, image.spatial_axes).calibration()
     # Splitting a stack keeps a layer's scale and loses its units.
     only_unit_lost = (

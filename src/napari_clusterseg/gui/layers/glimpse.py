@@ -1,4 +1,4 @@
-"""A passing look at a suggestion on the canvas, in a layer of its own."""
+"""The temporary layer that shows a suggestion while the mouse is over its thumbnail."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def label_region(
 
 
 class Glimpse:
-    """A Labels layer that stands in for the result while the mouse is over a thumbnail."""
+    """Adds, updates and removes that layer, and hides the result's layers while it is shown."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = viewer

@@ -1,4 +1,4 @@
-"""Several layers as the channels of one image, by the core's rule for bands."""
+"""Several layers as the channels of one image, joined as `io.bands` joins files."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,8 +25,8 @@ class Joined(NamedTuple):
 
 
 def joined(layers: Sequence[Snapshot], images: Sequence[Image]) -> Joined:
-    """Join layers, each of which `images` describes."""
-    own_axes = [i.axes[:-1] if x.rgb else i.axes for x, i in zip(layers, images, strict=True)]
+    """The layers as the channels of one image. `images` holds the description of each."""
+    own_axes = [x.viewer_axes(i.axes) for x, i in zip(layers, images, strict=True)]
     if any(set(axes[-2:]) - set(i.label_axes) for axes, i in zip(own_axes, images, strict=True)):
         raise ValueError(
             "A layer that has its channels last can't be joined with others. Open its file with "
@@ -61,7 +61,7 @@ def joined(layers: Sequence[Snapshot], images: Sequence[Image]) -> Joined:
         factor = round(images[main].label_shape[-1] / level.label_shape[-1])
         rows, columns = (range(0, size, factor) for size in image.grid.shape)
         grid = MapGrid(image.grid.place.crop(rows, columns), (len(rows), len(columns)))
-        parts = [moved(_enough(*each, grid), grid) for each in zip(layers, images, strict=True)]
+        parts = [moved(_level_for(*each, grid), grid) for each in zip(layers, images, strict=True)]
         coarser.append(load(join(parts, names), lazy).data)
     transform = layers[main].transform.take(own_axes[main], image.label_axes)
     return Joined(image, coarser, transform.shifted(_offset(images[main], image)))
@@ -76,7 +76,7 @@ def _offset(own: Image, image: Image) -> list[float]:
 
 
 def _misfit(own: Image, image: Image) -> float:
-    """0 for a layer whose pixels are those of the image, and more for any other."""
+    """How far a layer's grid is from the joined image's, in pixels. It is 0 if they coincide."""
     assert own.grid is not None
     assert image.grid is not None
     way = PixelMap(own.grid, image.grid)
@@ -94,7 +94,7 @@ def _at_level(image: Image, data: AnyArray) -> Image:
     return replace(level, georeference=place.coarsened(down, across))
 
 
-def _enough(layer: Snapshot, image: Image, grid: MapGrid) -> Image:
+def _level_for(layer: Snapshot, image: Image, grid: MapGrid) -> Image:
     """The coarsest of a layer's levels that is about as fine as `grid`."""
     wanted = grid.place.steps(grid.shape)["X"][0] * 1.1
     levels = [_at_level(image, data) for data in layer.levels]

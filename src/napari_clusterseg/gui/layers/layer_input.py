@@ -24,7 +24,15 @@ from napari_clusterseg.io.products.finding import scene_of
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """One image layer as it was when a request was made. The pixels are not copied."""
+    """One image layer as it was when a request was made. The pixels are not copied.
+
+    Attributes:
+        levels: Its array at each resolution, finest first.
+        look: Its contrast limits, colormap and gamma, which layers that resemble it take over.
+        origin: The `Image` that this plugin's reader or a sample made it from.
+        path: The file that napari opened it from.
+        is_where_opened: Whether the user has left it where its reader put it.
+    """
 
     id: Hashable
     name: str
@@ -89,6 +97,10 @@ class Snapshot:
         """The shape at full resolution, colour samples included."""
         return tuple(self.levels[0].shape)
 
+    def viewer_axes(self, axes: str) -> str:
+        """Of the letters of its array's axes, those that the viewer has: all but an RGB axis."""
+        return axes[:-1] if self.rgb else axes
+
 
 @dataclass(frozen=True, eq=False)
 class LayerInput:
@@ -124,16 +136,6 @@ class LayerInput:
             )
         covering = None if mask is None else mask_of(mask, values=mask_values, invert=invert)
         return cls(snapshots, axes and axes.upper(), covering, nodata)
-
-    @property
-    def mask_values(self) -> tuple[float, ...] | None:
-        """The values of the mask that are inside, if not all but 0."""
-        return None if self.mask is None else self.mask.values
-
-    @property
-    def invert(self) -> bool:
-        """Whether the pixels outside the mask are the ones to segment."""
-        return self.mask is not None and self.mask.invert
 
     @property
     def ids(self) -> tuple[Hashable, ...]:

@@ -1,6 +1,7 @@
 """A layer or a file as a mask, or as numbered regions, on an image's own pixel grid.
 
-What lies on a map goes through the core's rule. Anything else goes by where it lies in the viewer.
+A georeferenced mask, or one in a file, is aligned by `io.masks`, as it is in Python and in the
+command. Any other is aligned by where its layer lies in the viewer.
 """
 
 from __future__ import annotations
@@ -77,13 +78,13 @@ class Mask:
         return (self.path,) if isinstance(self.path, Path) else own
 
     def follows_viewer(self, image: Image) -> bool:
-        """Whether it goes by where it lies in the viewer, and not by the core's rule."""
+        """Whether it is aligned with `image` by its place in the viewer, and not by `io.masks`."""
         return self.transform is not None and not (self.is_on_map and image.grid)
 
     def on(self, image: Image, transform: LayerTransform, shown_axes: str) -> AnyArray:
         """The mask for `image`, whose layer has `transform` along `shown_axes`."""
         if not self.follows_viewer(image):
-            return self._by_the_core(image)
+            return self._aligned_by_io(image)
         assert self.transform is not None
         # napari lines layers up by their last axes, and so does this.
         own_axes = (_EXTRA_AXES + shown_axes)[-len(self.transform.units) :]
@@ -111,7 +112,7 @@ class Mask:
         spread = mask[tuple(slice(None) if axis in axes else None for axis in image.label_axes)]
         return mask if shape == image.label_shape else np.broadcast_to(spread, image.label_shape)
 
-    def _by_the_core(self, image: Image) -> AnyArray:
+    def _aligned_by_io(self, image: Image) -> AnyArray:
         if self.path is not None and self.numbered:
             return read_regions(self.path, image, layer=self.layer).labels
         if self.path is not None:

@@ -16,7 +16,7 @@ RESULT_KEY = "clusterseg_result_file"
 """Where the `metadata` of a saved result's layer holds the path of its file."""
 
 SAVED_KEY = "clusterseg_saved_result"
-"""Where it holds the `SavedResult`."""
+"""Where the `metadata` of that layer holds the `SavedResult`."""
 
 _MAY_BE_MAPS = (".tif", ".tiff", *formats.RASTER_SUFFIXES)
 

@@ -1,4 +1,4 @@
-"""A result's layers in the viewer: found again, updated in place, and left to the user."""
+"""Adding a result's layers to the viewer, finding them again, and updating them in place."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def output_of(layer: Layer) -> Output | None:
 
 
 def is_aid(layer: Layer) -> bool:
-    """Whether the layer only helps the user along, as strokes do, and holds no result."""
+    """Whether the plugin made the layer but it holds no result, as the strokes layer doesn't."""
     return OUTPUT_KEY in layer.metadata and output_of(layer) is None
 
 
@@ -95,7 +95,7 @@ class Outputs:
         return layer if isinstance(layer, Labels) else None
 
     def release_users_work(self) -> None:
-        """Leave to the user the layers that they have renamed or painted on."""
+        """Stop overwriting the layers that the user has renamed or painted on."""
         for role, layer in self.layers().items():
             output: Output = layer.metadata[OUTPUT_KEY]
             is_painted = role == "labels" and (output.result.painting or self.new_painting())
@@ -155,7 +155,7 @@ class Outputs:
         layer.features = columns
 
     def add_extract(self, result: Segmentation, spec: LayerSpec, title: str) -> Layer:
-        """Add a layer that is the user's from the start, such as a mask."""
+        """Add a layer that no later result overwrites, such as a mask."""
         layer = new_layer(spec, self._name(spec.role, title))
         layer.metadata[OUTPUT_KEY] = Output(None, None, spec, result)
         self._viewer.add_layer(layer)

@@ -30,7 +30,7 @@ class PlacedImage:
         input: The layers that it was made from.
         levels: The image at each resolution that results are shown at, finest first.
         layer_axes: How each layer's array is read, colour samples included.
-        guessed: Whether nothing but the array's shape speaks for `layer_axes`.
+        guessed: Whether `layer_axes` were guessed from the array's shape alone.
         is_its_file: Whether reading the layer's file gives the same image.
         shown_axes: The viewer's axes that `transform` describes.
         needs_view: Whether the layer has its channels where napari expects rows or columns,
@@ -67,7 +67,7 @@ def open_input(chosen: LayerInput) -> PlacedImage:
     described = [describe(layer, chosen.axes, several) for layer in chosen.layers]
     first, guessed, is_its_file = described[0]
     layer = chosen.layers[0]
-    shown_axes = first.axes[:-1] if layer.rgb else first.axes
+    shown_axes = layer.viewer_axes(first.axes)
     image, coarser, transform = first, list(layer.levels[1:]), layer.transform
     if several:
         image, coarser, transform = joined(chosen.layers, [each.image for each in described])
@@ -98,6 +98,12 @@ def open_input(chosen: LayerInput) -> PlacedImage:
 def sizes(image: Image) -> dict[str, int]:
     """The length of each axis, by its letter."""
     return dict(zip(image.axes, image.data.shape, strict=True))
+
+
+def coarse_mask(image: Image, level: Image) -> AnyArray | None:
+    """The image's mask, if it has one, at the resolution of one of its coarser levels."""
+    mask = image.crop({}).mask
+    return None if mask is None else resized(mask, tuple(sizes(level)[a] for a in image.mask_axes))
 
 
 def _factors(image: Image, level: Image, axes: str) -> Array:
@@ -134,11 +140,5 @@ def _overviews(image: Image) -> list[AnyArray]:
 def _level(image: Image, data: AnyArray) -> Image:
     level = replace(image, data=data, mask=None, georeference=None)
     factors = _factors(image, level, image.spatial_axes)
-    mask = image.crop({}).mask
-    return replace(
-        level,
-        spacing=(factors * (image.spacing or 1)).tolist(),
-        mask=None
-        if mask is None
-        else resized(mask, tuple(sizes(level)[a] for a in image.mask_axes)),
-    )
+    spacing = (factors * (image.spacing or 1)).tolist()
+    return replace(level, spacing=spacing, mask=coarse_mask(image, level))

@@ -77,7 +77,7 @@ def memberships_spec(placed: PlacedImage, results: Sequence[Segmentation]) -> La
 
 
 def uncertainty_spec(placed: PlacedImage, results: Sequence[Segmentation]) -> LayerSpec:
-    """A glow where the model is least sure of a pixel's class."""
+    """A white overlay that is most opaque where the model is least sure of a pixel's class."""
     levels = [result.uncertainty() for result in results]
     glow = {"colors": [[1, 1, 1, 0], [1, 1, 1, 0.1], [1, 1, 1, 1]], "name": "clusterseg glow"}
     look = {"contrast_limits": (0, 1), "colormap": glow, "rgb": False}

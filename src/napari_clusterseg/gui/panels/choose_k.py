@@ -41,6 +41,8 @@ if TYPE_CHECKING:
 
 
 class _SoFar(NamedTuple):
+    """The trials that have finished, by k, with their table and the files that they read."""
+
     trials: dict[int, Trial]
     table: pd.DataFrame
     inputs: tuple[Path, ...]
@@ -52,7 +54,10 @@ class _SoFar(NamedTuple):
 
 
 class ChooseKPanel(Column):
-    """`picked` carries the request that shows the k which was clicked."""
+    """The sweep's controls and charts, on the Tune page.
+
+    After a click on the curve, `picked` carries the request that shows that number of classes.
+    """
 
     picked = Signal(object)
 

@@ -20,7 +20,7 @@ from napari_clusterseg.settings import MAX_CLUSTERS
 
 
 class ClassesPanel(Column):
-    """Appears with the first result. Its `caption` says whose classes they are."""
+    """The table under the pages, with its buttons. It is hidden until there is a result."""
 
     def __init__(self, controller: DockController, brush: Brush) -> None:
         self.caption, self.table = Note(), ClassTable()
@@ -45,7 +45,7 @@ class ClassesPanel(Column):
         self.merge.clicked.connect(self._merge)
         self.discard.clicked.connect(self._discard)
         self.color.clicked.connect(self._ask_color)
-        self.measure.clicked.connect(self._measure)
+        self.measure.clicked.connect(controller.measure)
         controller.changed.connect(self._refresh)
         controller.measured.connect(self._refresh)
         controller.selection_changed.connect(self._show_selection)
@@ -145,9 +145,6 @@ class ClassesPanel(Column):
             color = QColorDialog.getColor(QColor(shown.result.colors[label - 1]), self)
             if color.isValid():
                 self.give_color(color.name())
-
-    def _measure(self) -> None:
-        self._controller.measure()
 
     def _extract(self) -> None:
         with self._controller.reporting():

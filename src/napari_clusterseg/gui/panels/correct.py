@@ -27,7 +27,7 @@ from napari_clusterseg.settings import MAX_CLUSTERS
 
 
 class CorrectPage(Column):
-    """`recipe` gives the method and features by which a class is split."""
+    """The page's controls. `recipe` returns the method and features with which Split clusters."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""For those who want to know how a fit went: its scores, its curves and its extra layers."""
+"""How a fit went: its scores, its curves and its extra layers."""
 
 from qtpy.QtCore import QSignalBlocker
 from qtpy.QtWidgets import QCheckBox
@@ -13,7 +13,7 @@ from napari_clusterseg.pipeline.segmentation import Model
 
 
 class FitReport(Column):
-    """It draws only while it can be seen, so that it costs a dragged slider nothing."""
+    """The end of the Advanced section. It is drawn only while visible, to keep sliders quick."""
 
     def __init__(self, controller: DockController) -> None:
         self.memberships = QCheckBox("Show each pixel's share in each class")

@@ -120,7 +120,7 @@ class FolderPanel(Column):
 
 
 def _read_like(placed: PlacedImage, inputs: batch.Inputs) -> batch.Inputs:
-    """The inputs, with what the user said about this image and its file does not."""
+    """The inputs, with the axes, nodata, mask and pixel size that the user gave this image."""
     image, chosen = placed.image, placed.input
     inputs = replace(inputs, axes=chosen.axes, nodata=chosen.nodata)
     if (mask := chosen.mask) and (file := _mask_file(mask, image)):
@@ -131,7 +131,7 @@ def _read_like(placed: PlacedImage, inputs: batch.Inputs) -> batch.Inputs:
 
 
 def _carried_over(placed: PlacedImage) -> str:
-    """Which pixels a batch leaves out, so that nothing applies or fails to apply unremarked."""
+    """A note on whether this image's nodata value and mask also apply to the folder's images."""
     chosen, parts = placed.input, []
     if chosen.nodata is not None:
         parts.append(f"The value {chosen.nodata:g} is left out of every image.")

@@ -21,7 +21,10 @@ _Derive = Callable[[Results, int, Regions, Progress], list[Edit]]
 
 
 class KnownClassesPanel(Column):
-    """Both buttons end in ordinary edits, so that the script needs no reference."""
+    """A choice of reference, and the buttons that name the classes or learn from it.
+
+    Each button works out ordinary edits, so the copied script needs no reference file.
+    """
 
     def __init__(self, controller: DockController) -> None:
         tooltip = "A Labels layer, or a file of polygons, that gives the true class of some places."
@@ -78,7 +81,7 @@ def _assigning(results: Results, focus: int, regions: Regions, progress: Progres
 
 
 def _teaching(results: Results, focus: int, regions: Regions, progress: Progress) -> list[Edit]:
-    """The places join the strokes, and lie under those that the user has made."""
+    """The edits that add the places to the strokes. Where they overlap, the user's own win."""
     own = results[focus]
     marks, model = examples_on(regions, own.image, own.model)
     if not marks:

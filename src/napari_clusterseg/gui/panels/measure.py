@@ -18,7 +18,7 @@ _TOOLTIPS = {
 
 
 class MeasurePage(Column):
-    """It shows one of its four parts at a time."""
+    """A row of four switches, above the one tool that is switched on."""
 
     def __init__(self, controller: DockController) -> None:
         self.classes, self.objects = ClassCharts(controller), ObjectsTool(controller)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from napari import layers
 from napari.utils.events import Event
+from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QComboBox
 
 from napari_clusterseg import io
@@ -24,7 +25,12 @@ _FILES = "Polygons or labels ({} *.tif *.tiff *.png)"
 
 
 class RegionsChoice(Fields):
-    """It lists the Labels and Shapes layers but the result's own, and files that may be labels."""
+    """A list of the layers and files that may hold regions, and the column that names polygons.
+
+    It leaves out the result's own layer. `changed` follows another choice in either box.
+    """
+
+    changed = Signal()
 
     def __init__(self, controller: DockController, title: str, tooltip: str) -> None:
         super().__init__()
@@ -36,6 +42,7 @@ class RegionsChoice(Fields):
         self._entries: list[layers.Labels | layers.Shapes | Path] = []
         self._chosen: layers.Labels | layers.Shapes | Path | None = None
         self.source.activated.connect(self._on_picked)
+        self.column.activated.connect(self.changed)
         events = controller.viewer.layers.events
         events.inserted.connect(self._list)
         events.removed.connect(self._list)
@@ -63,7 +70,9 @@ class RegionsChoice(Fields):
         self._list()
 
     def _take(self, source: layers.Labels | layers.Shapes | Path | None) -> None:
-        self._chosen = source
+        before, self._chosen = self._chosen, source
+        if source != before:
+            self.changed.emit()
         self.column.clear()
         if vectors := self._vectors:
             from napari_clusterseg.io.vectors.reading import read_vectors

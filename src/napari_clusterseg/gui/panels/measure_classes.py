@@ -27,7 +27,7 @@ _SCALE = "In each channel, purple is the lowest class and yellow the highest."
 
 
 class ClassCharts(Column):
-    """It draws only while it can be seen."""
+    """The Classes tool of the Measure page. Its charts are drawn only while they are visible."""
 
     def __init__(self, controller: DockController) -> None:
         self.kind, self.chart, self.heatmap = QComboBox(), Chart(controller.viewer), Heatmap()

@@ -61,6 +61,7 @@ class CompareTool(MeasureTool[Agreement]):
         action = ("Compare", "Score the result where the reference knows the class.")
         super().__init__(controller, "agreement", action, self.reference, self.match)
         self.box.addWidget(self._details)
+        self.reference.changed.connect(self.forget)
         self.differences.clicked.connect(self._find_differences)
 
     def _job(self) -> Callable[[Shown, Progress], Agreement]:

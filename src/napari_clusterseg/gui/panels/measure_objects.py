@@ -30,8 +30,14 @@ _LENGTHS = ("diameter", "major_axis", "minor_axis", "perimeter")
 
 
 class Objects(NamedTuple):
-    """The numbered objects of the classes called `title`, their table, and the share of the
-    classes' pixels that is in no object."""
+    """The objects of some classes.
+
+    Attributes:
+        title: The names of those classes.
+        numbers: In the labels' shape: each pixel's object from 1 on, or 0.
+        table: A row for each object.
+        left_out: The share of the classes' pixels that is in no object, from 0 to 1.
+    """
 
     title: str
     numbers: Array
@@ -40,7 +46,10 @@ class Objects(NamedTuple):
 
 
 class ObjectsTool(MeasureTool[Objects]):
-    """It adds a Labels layer whose `features` are the table. A row leads to its object."""
+    """The Objects tool. It adds a Labels layer of the objects, whose `features` are the table.
+
+    A click on a row of the table moves the view to that object.
+    """
 
     def __init__(self, controller: DockController) -> None:
         self.hint, self.split = Note(), QCheckBox("Part objects that touch")

@@ -20,13 +20,14 @@ if TYPE_CHECKING:
 
 
 class RegionsTool(MeasureTool["pd.DataFrame"]):
-    """It shows a row of shares for each region, and exports `table(regions=...)`."""
+    """The Regions tool. It shows each region's shares in a row, and exports the whole table."""
 
     def __init__(self, controller: DockController) -> None:
         tooltip = "Numbered cells, cores or fields. Each shape of a Shapes layer is a region."
         self.regions = RegionsChoice(controller, "Regions", tooltip)
         action = ("Measure regions", "Find each class's share of each region.")
         super().__init__(controller, "regions", action, self.regions)
+        self.regions.changed.connect(self.forget)
 
     def _job(self) -> Callable[[Shown, Progress], pd.DataFrame]:
         chosen = self.regions.input()

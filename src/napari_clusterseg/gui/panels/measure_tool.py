@@ -69,8 +69,14 @@ class MeasureTool(Column, Generic[Outcome]):
         protect = [*controller.open_files(), *self._inputs()]
         controller.save(path, lambda progress: io.write_csv(path, table, protect=protect))
 
+    def forget(self) -> None:
+        """Drop the table, and any that is on its way, because another input was chosen."""
+        self._controller.runner.drop("task", self._name)
+        self._clear()
+        self._follow()
+
     def _job(self) -> Callable[[Shown, Progress], Outcome]:
-        """What a worker is to run. It must not touch a widget or a layer."""
+        """The measurement with the present settings. It runs on a worker, so it reads no widget."""
         raise NotImplementedError
 
     def _show(self, shown: Shown, outcome: Outcome) -> None:
@@ -82,7 +88,7 @@ class MeasureTool(Column, Generic[Outcome]):
         raise NotImplementedError
 
     def _inputs(self) -> list[Path]:
-        """The files of its own that it reads."""
+        """The files that it reads besides the image, which its export must not overwrite."""
         return []
 
     def _clear(self) -> None:

@@ -23,7 +23,7 @@ from napari_clusterseg.pipeline.segmentation import Model, Segmentation
 from napari_clusterseg.progress import Progress
 
 FIRST_LOOK_ABOVE = 2**26
-"""Past this many pixels, a lazy image gets a quick fit while the whole of it is read."""
+"""Past this many pixels, a lazy image first gets a quick fit on a part, while all of it is read."""
 
 _FIRST_LOOK_SIDE = 2048
 
@@ -47,7 +47,7 @@ def segment(
         return
     model, has_study = request.model, cache.has_study(request, opened)
     if model is None and not has_study and _deserves_first_look(request, first):
-        # The part may be blank or wholly excluded, which says nothing about the rest.
+        # The part may be blank or wholly excluded. The whole image is then fitted all the same.
         with suppress(ValueError):
             fit = Fit(_quick_fit(request, first, progress), is_first_look=True)
             yield render(

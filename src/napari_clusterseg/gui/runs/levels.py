@@ -14,7 +14,7 @@ from napari_clusterseg.pipeline.segmentation import Segmentation
 from napari_clusterseg.progress import Progress
 
 _SMALL_PIXELS = 2048**2
-"""Coarse levels up to this size are labelled at once. A stroke waits for only a quarter of it."""
+"""Coarse levels up to this size are labelled at once, or up to a quarter of it after strokes."""
 
 _SMALL_BYTES = 2**27
 _TILE_SIDE = 768

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 import napari_clusterseg as cs
-from napari_clusterseg.gui.layers.drawing import resized
-from napari_clusterseg.gui.layers.placed_image import PlacedImage, sizes
+from napari_clusterseg.gui.layers.placed_image import PlacedImage, coarse_mask
 from napari_clusterseg.gui.runs.fit_cache import Opened
 from napari_clusterseg.gui.runs.rendering import Extras, Rendered, render
 from napari_clusterseg.gui.runs.request import Request
@@ -56,15 +55,8 @@ def _as_saved(placed: PlacedImage, image: Image) -> PlacedImage:
         origin = dict(zip(image.label_axes, image.origin or (), strict=False))
         starts = np.array([origin.get(axis, 0) for axis in placed.shown_axes])
         return replace(placed, levels=(image,), transform=placed.transform.shifted(starts))
-    mask = image.crop({}).mask
     coarser = [
-        replace(
-            level,
-            nodata=image.nodata,
-            mask=None
-            if mask is None
-            else resized(mask, tuple(sizes(level)[axis] for axis in image.mask_axes)),
-        )
+        replace(level, nodata=image.nodata, mask=coarse_mask(image, level))
         for level in placed.levels[1:]
     ]
     return replace(placed, levels=(image, *coarser))

@@ -26,6 +26,8 @@ Purpose: TypeAlias = Literal[
 ]
 
 _UNSEEN: tuple[Purpose, ...] = ("describe", "hover", "warm")
+"""Jobs that the user didn't ask for. They show no progress, and don't make the dock busy."""
+
 _POLL_MS = 2
 _QUIET_POLL_MS = 200
 _PROGRESS_SECONDS = 0.15
@@ -89,7 +91,7 @@ class Runner(QObject):
         It replaces the job with the same purpose and `key`, and waits behind those with other keys.
         """
         if purpose != "save":
-            self._drop(each for each in self._entries if (each.purpose, each.key) == (purpose, key))
+            self.drop(purpose, key)
         entry = _Entry(purpose, Job(work), receive, layers, key)
         self._entries.append(entry)
         self._queues[purpose].submit(entry.job)
@@ -97,9 +99,9 @@ class Runner(QObject):
             self._timer.start(_POLL_MS)
         self._announce()
 
-    def drop(self, purpose: Purpose) -> None:
-        """Stop the job with this purpose in silence, because something else takes its place."""
-        self._drop(entry for entry in self._entries if entry.purpose == purpose)
+    def drop(self, purpose: Purpose, key: Hashable = None) -> None:
+        """Stop the job with this purpose and key, without emitting `stopped`."""
+        self._drop(each for each in self._entries if (each.purpose, each.key) == (purpose, key))
 
     def wait(self) -> None:
         """Run Qt's event loop until nothing is under way."""

@@ -28,7 +28,7 @@ class Edit(ABC):
     """One step that Undo takes back."""
 
     title: ClassVar[str]
-    """What follows "Undo"."""
+    """Its name in the tooltips of Undo and Redo, such as "merging"."""
     renumbers: ClassVar[bool] = False
     """Whether the class numbers mean something else afterwards."""
     relabels: ClassVar[bool] = True
@@ -48,20 +48,24 @@ class Edit(ABC):
         """The lines of a script that do the same to the results in these variables."""
 
     def replaces(self, earlier: Edit) -> bool:
-        """Whether this edit leaves no trace of the one just before it."""
+        """Whether this edit takes the place of the one just before it, which is then dropped."""
         return False
 
 
-class ClassEdit(Edit):
-    """An edit of the classes, which does the same to each image's result."""
+class MethodEdit(Edit):
+    """An edit that is one call of a method of `Segmentation`."""
 
     @abstractmethod
     def change(self, result: Segmentation, progress: Progress | None) -> Segmentation:
-        """One edited result."""
+        """Make the call on one result."""
 
     @abstractmethod
     def call(self) -> str:
-        """The call of the result's method."""
+        """The call as Python, such as "merge([1, 2])"."""
+
+
+class ClassEdit(MethodEdit):
+    """An edit of the classes, which does the same to each image's result."""
 
     def apply(self, results: Results, progress: Progress | None) -> Results:
         return tuple(self.change(result, progress) for result in results)
@@ -171,18 +175,10 @@ class Clean(ClassEdit):
 
 
 @dataclass(frozen=True, eq=False)
-class ImageEdit(Edit):
+class ImageEdit(MethodEdit):
     """An edit that is made on the result of one image. The other results take its classes."""
 
     image: int
-
-    @abstractmethod
-    def change(self, result: Segmentation, progress: Progress | None) -> Segmentation:
-        """The edited result of its own image."""
-
-    @abstractmethod
-    def call(self) -> str:
-        """The call of that result's method."""
 
     def apply(self, results: Results, progress: Progress | None) -> Results:
         own = self.change(results[self.image], progress)
@@ -232,7 +228,7 @@ class Paint(ImageEdit):
 
 @dataclass(frozen=True, eq=False)
 class Teach(Edit):
-    """The strokes on each image, from all of which the model learns. With none, it forgets."""
+    """All the strokes on each image, which refine the model. With none, it is unrefined again."""
 
     strokes: tuple[Examples, ...]
     title = "the stroke"

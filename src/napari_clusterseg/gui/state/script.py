@@ -116,7 +116,7 @@ def _opening(placed: PlacedImage, present: Mapping[Hashable, Layer]) -> Code:
     keywords: dict[str, Any] = {"axes": chosen.axes, "nodata": chosen.nodata}
     if mask := chosen.mask:
         keywords["mask"] = str(mask.path) if mask.id is None else layer(mask.id, mask.name)
-        keywords |= {"mask_values": chosen.mask_values, "invert": chosen.invert or None}
+        keywords |= {"mask_values": mask.values, "invert": mask.invert or None}
     return call("layer_image", layers[0] if len(layers) == 1 else layers, **keywords)
 
 

@@ -51,7 +51,7 @@ class _Cells(QAbstractTableModel):
 
 
 class FrameView(QTableView):
-    """It is read-only, and takes no room while it has no table."""
+    """A read-only view of a DataFrame. It is hidden while it has none."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -14,8 +14,11 @@ _SIDE = 256
 
 
 class Gallery(QListWidget):
-    """`hovered` carries the index of the thumbnail under the mouse, or -1, and `picked` that of
-    one that was clicked or chosen with the keyboard."""
+    """Thumbnails with titles, in four columns.
+
+    `hovered` carries the index of the thumbnail under the mouse, or -1. `picked` carries that of
+    one that was clicked or chosen with the keyboard.
+    """
 
     hovered = Signal(int)
     picked = Signal(int)

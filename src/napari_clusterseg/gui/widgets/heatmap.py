@@ -138,7 +138,7 @@ class _Names(QHeaderView):
 
 
 class Heatmap(QTableView):
-    """Cells never get smaller than a line of text. What doesn't fit scrolls.
+    """A column for each class and a row for each channel. It scrolls if their names don't fit.
 
     `chosen` carries the classes that a click has chosen. Ctrl or Shift adds one.
     """
@@ -166,7 +166,7 @@ class Heatmap(QTableView):
 
     @property
     def shown(self) -> HeatmapData:
-        """What it shows."""
+        """The data that is drawn."""
         return self._cells.shown
 
     def show_data(self, data: HeatmapData) -> None:
