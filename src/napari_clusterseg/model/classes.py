@@ -185,8 +185,11 @@ class Classes:
         return replace(self, colors=tuple(colors))
 
     def with_colors_apart(self) -> Classes:
-        """With other colours where two are more alike than a fit of as many classes would make
-        them. A colour that is not a standard one was chosen by the user, and stays."""
+        """With colours that are as easy to tell apart as those of a fit of as many classes.
+
+        A class keeps a colour of the palette unless an earlier class has a similar one. A colour
+        that no fit gives was chosen by the user, and always stays.
+        """
         labels = self.in_use
         if not 1 < len(labels) <= _MOST_TOLD_APART:
             return self
@@ -199,8 +202,9 @@ class Classes:
         def room(color: str) -> float:
             return min([enough, *(difference(color, other) for other in colors.values())])
 
+        best = standard[: max(len(labels), len(_COLORS))]
         for label in labels:
-            if label not in colors and room(own[label]) == enough:
+            if own[label] in best and room(own[label]) == enough:
                 colors[label] = own[label]
         for label in labels:
             if label not in colors:
