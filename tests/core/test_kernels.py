@@ -57,6 +57,14 @@ def test_loading_any_layout(seed, size, channels, dtype, order, shuffle):
     assert_array_equal(block, scaler.block(Tile.of(values[:, used].astype("i8", order="F"))))
 
 
+@given(SEEDS, SIZES, CHANNELS, st.sampled_from(["u1", "i2", "f4"]), st.sampled_from("CF"))
+def test_the_extremes_of_any_layout(seed, size, channels, dtype, order):
+    values = np.random.default_rng(seed).normal(120, 20, (size, channels)).astype(dtype, order)
+    used = np.arange(channels)[::-2]
+    ends = [values.min(axis=0), values.max(axis=0), np.zeros(channels)]
+    assert_array_equal(Tile.of(values, used).extremes, np.transpose(ends)[used])
+
+
 @pytest.mark.parametrize(("offset", "step"), [(1e15, 1), (60000, 1), (0, 1e-200), (0, 1e100)])
 def test_values_that_float32_would_blur_load_exactly(offset, step):
     steps = np.arange(-35, 35.0)[:, None]

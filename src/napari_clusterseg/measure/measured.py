@@ -76,7 +76,7 @@ class MeasuredImage:
         names = [each.extractor.outputs[i].name for each in self.derived for i in each.features]
         return channel_titles(self.image, names)
 
-    @property
+    @cached_property
     def pivot(self) -> Array:
         """`(k + 1, values)`: what is taken from each label's values to keep their sums precise."""
         centers = np.vstack([self.centers[:1], self.centers])

@@ -28,6 +28,7 @@ from napari_clusterseg.kernels.transpose import SQUARE
 
 _FEW = 4  # Up to this many interleaved channels, each count has a kernel of its own.
 _MANY = 16
+_PIXELS_PER_ROW = 256
 KEEP_ALL = np.empty(0, np.uint8)
 NO_GAP = (math.inf, math.inf)
 """A range of nodata values that holds no finite one."""
@@ -79,8 +80,12 @@ class Tile:
     def extremes(self) -> Array:
         """Float32 `(channels, 3)`: the least and the greatest value, excluded pixels too, and 0
         if all the values are finite in float32."""
+        tile, values = self, self.values
+        is_interleaved = values.flags.c_contiguous and "planar" not in vars(self)
+        if is_interleaved and values.dtype.kind in "iu" and min(values.shape) > 1:
+            tile = Tile(_extreme_rows(values), self.channels, self.shape)
         out = np.empty((len(self.channels), 3), np.float32)
-        extremes(self.planar, self.size, out)
+        extremes(tile.planar, tile.size, out)
         return out
 
     def plane(self, index: int) -> Array:
@@ -208,6 +213,15 @@ def compact(box: Array, dtype: np.dtype[np.generic]) -> Array:
     if not (whole_rows or is_long):
         return np.moveaxis(np.array(np.moveaxis(box, -1, 0), dtype, order="C"), 0, -1)
     return np.array(box, dtype, order="C")
+
+
+def _extreme_rows(values: Array) -> Array:
+    """A few rows with the same extremes as the contiguous `(pixels, channels)`. NumPy uses vectors
+    along rows of many pixels, which is quicker than a copy into planes."""
+    whole = len(values) - len(values) % _PIXELS_PER_ROW
+    rows = values[:whole].reshape(-1, _PIXELS_PER_ROW, values.shape[1])
+    ends = [rows.min(axis=0), rows.max(axis=0)] if whole else []
+    return np.concatenate([*ends, values[whole:]])
 
 
 def _rows(box: Array) -> Array | None:

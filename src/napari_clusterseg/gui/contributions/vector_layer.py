@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from natsort import natsorted
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.gui.contributions.image_layer import LayerData
 from napari_clusterseg.gui.layers.checksum import checksum
 from napari_clusterseg.gui.layers.map_frame import MAP_KEY, MapFrame, OnMap, grid_around
 from napari_clusterseg.gui.layers.masks import VECTOR_KEY, VectorFile
+from napari_clusterseg.io.natural_order import natural_key
 from napari_clusterseg.io.remote import Location, as_path
 from napari_clusterseg.io.vectors.reading import Vectors, layers_in, read_vectors
 from napari_clusterseg.model.classes import class_color
@@ -111,6 +111,6 @@ def _colors(features: dict[str, Array], count: int) -> list[str]:
     if "color" in texts and all(len(each) == 7 and each[0] == "#" for each in texts["color"]):
         return texts["color"]
     for values in texts.values():
-        if 1 < len(names := natsorted(set(values))) <= _MOST_COLORS:
+        if 1 < len(names := sorted(set(values), key=natural_key)) <= _MOST_COLORS:
             return [class_color(names.index(value)) for value in values]
     return ["yellow"] * count
