@@ -12,6 +12,7 @@ from scipy import ndimage
 import napari_clusterseg as cs
 from napari_clusterseg.features.blur import Blur, blur_halo
 from napari_clusterseg.preparation import fit_input
+from napari_clusterseg.preparation.fit_input import prepare_alone
 from napari_clusterseg.tiling.boxes import grow, whole, within
 
 SHAPES = st.tuples(st.integers(1, 2), st.integers(1, 9), st.integers(1, 90), st.integers(1, 140))
@@ -50,6 +51,25 @@ def test_any_tile_has_the_bits_of_the_whole(shape, spacing, sigma, seed, draw):
     given, wanted = within(outer, whole(shape)), within(box, whole(shape))
     tile = Blur(sigma, spacing, outer, keep[given], box)(plane[given])
     assert_array_equal(tile, Blur(sigma, spacing, whole(shape), keep)(plane)[wanted])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16])
+@pytest.mark.parametrize("channels", [(0, 1, 2, 3), (2,), (0, 2), (3, 0, 1)], ids=str)
+@pytest.mark.parametrize("axes", ["YXC", "CYX"])
+@pytest.mark.parametrize(
+    "settings",
+    [{"smoothing": 2}, {"smoothing": 7}, {"flatten": 3}, {"flatten": 20}, {"texture": 12}],
+    ids=str,
+)
+def test_integers_give_the_bits_of_their_floats(dtype, channels, axes, settings):
+    values = np.random.default_rng(0).integers(1, 256, (4, 70, 90), dtype)
+    values = np.moveaxis(values, 0, axes.index("C")).copy()
+
+    def features(data):
+        image = prepare_alone(cs.Image(data, axes), cs.Features(channels=channels, **settings))
+        return image.extractor.read(image.canonical, image.canonical.held).values
+
+    assert_array_equal(features(values), features(values.astype(np.float32)))
 
 
 @pytest.mark.parametrize("room", [0, 2**21, 2**30], ids=["nothing", "wide blurs", "everything"])

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.features.planes import is_exact_in_single
-from napari_clusterseg.kernels.blocks import LANES, as_block, empty, padded, zeros
-from napari_clusterseg.kernels.filtering import Band, RowFilter, band_of, blur_rows, mix_rows
-from napari_clusterseg.kernels.transpose import transpose
+from napari_clusterseg.kernels.blocks import LANES, as_block, padded, zeros
+from napari_clusterseg.kernels.filtering import (
+    Band,
+    RowFilter,
+    band_of,
+    blur_rows,
+    mix_across,
+    mix_rows,
+)
 from napari_clusterseg.tiling.boxes import Box, Shape, within
 
 _TRUNCATE = 3.0
@@ -41,6 +47,12 @@ class Blur:
     keep: Array | None = None
     target: Box | None = None
 
+    def __post_init__(self) -> None:
+        self._axes = self._filters()
+        self._weight: CoarsePlane | None = None
+        if self.keep is not None and not self.keep.all():
+            self._weight = CoarsePlane(self._reduce(self.keep.astype(np.float32)), self._axes)
+
     def __call__(self, plane: Array, out: Array | None = None) -> Array:
         """The blur of a finite `(T, Z, Y, X)` plane, which is 0 where no included pixel is near.
         `out` must be contiguous float32 of the target's shape."""
@@ -55,14 +67,7 @@ class Blur:
             plane = np.asarray(plane, np.float32) * self.keep
         return CoarsePlane(self._reduce(_readable(plane)), self._axes, self._weight)
 
-    @cached_property
-    def _weight(self) -> CoarsePlane | None:
-        if self.keep is None or self.keep.all():
-            return None
-        return CoarsePlane(self._reduce(self.keep.astype(np.float32)), self._axes)
-
-    @cached_property
-    def _axes(self) -> list[_AxisFilter]:
+    def _filters(self) -> list[_AxisFilter]:
         inner = within(self.target or self.box, self.box)
         filters = []
         for axis, step in enumerate(self.spacing, 1):
@@ -77,17 +82,14 @@ class Blur:
         z, y, x = self._axes
         for band in z.reducing:
             plane = _along(plane, 1, band)
-        for band in y.reducing[:-1] if x.taps else y.reducing:
+        for band in y.reducing[:-1]:
             plane = _along(plane, 2, band)
+        last = y.reducing[-1] if y.reducing else _identity(plane.shape[2])
         if x.taps:
-            return _blur_rows(
-                plane, y.reducing[-1] if y.reducing else _identity(plane.shape[2]), x, out
-            )
-        # Bands run along rows, so a wide blur along X is transposed.
-        plane = _transposed(np.asarray(plane, np.float32))
-        for band in x.reducing:
-            plane = _along(plane, 2, band)
-        return plane
+            return _blur_rows(plane, last, x, out)
+        # Bands run along rows, so the cells of a wide blur along X are transposed.
+        pooling, blurring = x.reducing
+        return _along(_across(plane, last, pooling), 2, blurring)
 
 
 @dataclass(frozen=True)
@@ -105,11 +107,14 @@ class CoarsePlane:
     def expand(self, out: Array | None = None) -> Array:
         """The blur at each pixel of the target, as contiguous float32 `(T, Z, Y, X)`."""
         z, y, x = self.axes
-        plane, last = self.cells, [(2, b) for b in y.expanding] + [(1, b) for b in z.expanding]
-        for band in x.expanding:
-            plane = _transposed(_along(plane, 2, band), None if last else out)
-        for number, (axis, band) in enumerate(last, 1):
-            plane = _along(plane, axis, band, out if number == len(last) else None)
+        plane, target = self.cells, None if z.expanding else out
+        if x.expanding:
+            rows = y.expanding[0] if y.expanding else _identity(plane.shape[3])
+            plane = _across(plane, x.expanding[0], rows, target)
+        elif y.expanding:
+            plane = _along(plane, 2, y.expanding[0], target)
+        if z.expanding:
+            plane = _along(plane, 1, z.expanding[0], out)
         if plane is self.cells:
             plane = np.positive(plane, out=out)
         if self.weight is not None:
@@ -124,7 +129,7 @@ class CoarsePlane:
         z, y, x = self.axes
         if z.expanding or self.weight is not None or not y.expanding:
             return self.expand(out), _identity(out.shape[2])
-        return replace(self, axes=[z, _AxisFilter(()), x]).expand(), y.expanding[0]
+        return CoarsePlane(self.cells, [z, _AxisFilter(()), x]).expand(), y.expanding[0]
 
 
 def blur_halo(sigma: float, spacing: tuple[float, ...], shape: Shape) -> Shape:
@@ -212,7 +217,7 @@ def _readable(plane: Array) -> Array:
 def _along(plane: Array, axis: int, band: Band, out: Array | None = None) -> Array:
     before, size = plane.shape[:axis], len(band[0])
     if out is None:
-        out = empty(*before, size, *plane.shape[axis + 1 :])
+        out = _empty(*before, size, *plane.shape[axis + 1 :])
     outer = math.prod(before)
     mix_rows(plane.reshape(outer, plane.shape[axis], -1), band, out.reshape(outer, size, -1))
     return out
@@ -221,17 +226,25 @@ def _along(plane: Array, axis: int, band: Band, out: Array | None = None) -> Arr
 def _blur_rows(plane: Array, rows: Band, x: _AxisFilter, out: Array | None) -> Array:
     assert x.taps is not None
     if out is None:
-        out = empty(*plane.shape[:2], len(rows[0]), x.size)
+        out = _empty(*plane.shape[:2], len(rows[0]), x.size)
     scratch = zeros(4, padded(plane.shape[3] + 2 * len(x.taps[0]) + 3 * LANES))
     values, target = (array.reshape(-1, *array.shape[2:]) for array in (plane, out))
     blur_rows(values, rows, x.taps, scratch, target)
     return out
 
 
-def _transposed(plane: Array, out: Array | None = None) -> Array:
-    """With Y and X swapped."""
+def _across(plane: Array, before: Band, after: Band, out: Array | None = None) -> Array:
+    """One band along Y, and then another along X, with those two axes swapped."""
     t, z, y, x = plane.shape
+    height, width = len(before[0]), len(after[0])
     if out is None:
-        out = empty(t, z, x, y)
-    transpose(plane.reshape(-1), y, x, out.reshape(-1, y))
+        out = _empty(t, z, width, height)
+    mixed, turned = _empty(1, height, x), _empty(1, x, height)
+    values, target = plane.reshape(-1, y, x), out.reshape(-1, width, height)
+    mix_across(values, before, after, mixed.ravel(), mixed, turned, target)
     return out
+
+
+def _empty(*shape: int) -> Array:
+    """Rows have any length here, so nothing is gained by starting on a cache line."""
+    return np.empty(shape, np.float32)

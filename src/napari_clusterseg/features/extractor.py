@@ -6,14 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_clusterseg.arrays import Array
+from napari_clusterseg.features.blur import CoarsePlane
 from napari_clusterseg.features.planes import Planes
 from napari_clusterseg.features.settings import STEP_ORDER, Features
 from napari_clusterseg.features.step import Output, Step, StepInput, WideStep, count
 from napari_clusterseg.features.steps.rescale import Rescale
+from napari_clusterseg.kernels.heap import keep_freed_memory
 from napari_clusterseg.kernels.pool import thread_count
 from napari_clusterseg.tiling.boxes import NO_HALO, Box, Shape, Tiling, grow, whole
 from napari_clusterseg.tiling.canonical import CanonicalImage
@@ -34,6 +37,19 @@ def step_kinds(features: Features) -> Iterator[type[Step]]:
     """Every kind of step, in order. Plain values need none, and none is then imported."""
     if not features.is_plain:
         yield from (import_module(f"{__package__}.steps.{name}").STEP for name in STEP_ORDER)
+
+
+class _Kept(NamedTuple):
+    """What a wide step leaves of one box for a later pass."""
+
+    blurs: list[CoarsePlane]
+    outline: Planes | None
+    """The box and its excluded pixels, without planes, if the step needs no more."""
+
+    @property
+    def nbytes(self) -> int:
+        keep = None if self.outline is None else self.outline.keep
+        return sum(blur.cells.nbytes for blur in self.blurs) + (0 if keep is None else keep.nbytes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +153,8 @@ class FeatureExtractor:
         halo, widest = self.halo(canonical), max(self.n_features, len(self.channels))
         if not any(halo):
             return Tiling(max(1024, _POINTWISE_VALUES // widest))
+        if canonical.size * widest > _FILTERED_VALUES:
+            keep_freed_memory()
         return Tiling(max(4096, min(_FILTERED_PIXELS, _FILTERED_VALUES // widest)), halo)
 
     def read(self, canonical: CanonicalImage, box: Box) -> Tile:
@@ -170,20 +188,28 @@ class FeatureExtractor:
         cache, boxes = canonical.feature_cache, [box]  # Each step goes from one box to the next.
         for step in reversed(self.steps):
             halo = step.halo(canonical.spacing, canonical.shape)
-            if cache is not None and cache.recall((step, boxes[0])):
+            if cache is not None and (kept := cache.recall((step, boxes[0]))):
+                if kept.outline is not None:
+                    return self._through(canonical, kept.outline, boxes)
                 halo = tuple(min(reach, 1) for reach in halo)  # Enough to repair a hot pixel.
             boxes.insert(0, grow(boxes[0], halo, canonical.shape) if any(halo) else boxes[0])
         read = canonical.repaired_tile if repair or any(self.halo(canonical)) else canonical.tile
         planes, skipped = self._load(read(boxes[0], self.channels), boxes[0], canonical.origin[0])
         planes = replace(planes, spacing=canonical.spacing, origin=canonical.origin)
-        for step, target in zip(self.steps[skipped:], boxes[1 + skipped :], strict=True):
+        return self._through(canonical, planes, boxes[1 + skipped :])
+
+    def _through(self, canonical: CanonicalImage, planes: Planes, targets: list[Box]) -> Tile:
+        """Apply the last steps, one for each of the `targets`."""
+        cache = canonical.feature_cache
+        for step, target in zip(self.steps[len(self.steps) - len(targets) :], targets, strict=True):
             if cache is None or not isinstance(step, WideStep):
                 planes = step.apply(planes, target)
                 continue
-            if not (blurs := cache.recall((step, target))):
-                blurs = step.condense(planes, target)
-                cache.remember((step, target), blurs, sum(blur.cells.nbytes for blur in blurs))
-            planes = step.expand(planes, target, blurs)
+            if not (kept := cache.recall((step, target))):
+                outline = planes.blank(0, target) if step.expands_alone else None
+                kept = _Kept(step.condense(planes, target), outline)
+                cache.remember((step, target), kept, kept.nbytes)
+            planes = step.expand(planes, target, kept.blurs)
         return planes.tile()
 
     def _load(self, tile: Tile, box: Box, first_frame: int) -> tuple[Planes, int]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.blocks import LANES, empty, padded
 from napari_clusterseg.kernels.loading import convert
-from napari_clusterseg.tiling.boxes import Box, extent, within
+from napari_clusterseg.tiling.boxes import Box, extent, n_pixels, within
 from napari_clusterseg.tiling.tile import Tile
 
 ROUNDING = 1e-6
@@ -70,12 +70,12 @@ class Planes:
     def __len__(self) -> int:
         return len(self.block)
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The number of pixels."""
-        return math.prod(extent(self.box))
+        return n_pixels(self.box)
 
-    @property
+    @cached_property
     def array(self) -> Array:
         """A view of the shape `(planes, T, Z, Y, X)`. Each plane of it is contiguous."""
         return self.block[:, : self.size].reshape(len(self), *extent(self.box))
@@ -84,7 +84,7 @@ class Planes:
         """Room for `count` planes of this box, or of one inside it."""
         box = box or self.box
         keep = None if self.keep is None else np.ascontiguousarray(self.keep[self.slices(box)])
-        return replace(self, block=empty(count, padded(math.prod(extent(box)))), box=box, keep=keep)
+        return Planes(empty(count, padded(n_pixels(box))), box, keep, self.spacing, self.origin)
 
     def replacing(self, n_old: int, n_new: int, box: Box | None = None) -> Planes:
         """Room for `n_new` planes in place of the first `n_old`, with the others copied."""

@@ -200,6 +200,9 @@ class WideStep(Step):
     """A step that needs its halo only for some wide blurs. Those are small enough to keep for a
     later pass, where the features themselves are not."""
 
+    expands_alone: ClassVar[bool] = False
+    """Whether `expand` reads none of the planes' values. A later pass then reads no pixel."""
+
     @property
     def is_pointwise(self) -> bool:
         return False

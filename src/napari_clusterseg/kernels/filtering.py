@@ -10,8 +10,8 @@ import numpy as np
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.blocks import LANES
 from napari_clusterseg.kernels.jit import helper, kernel
-from napari_clusterseg.kernels.lanes import Lanes, get, get_scaled, put, spread
-from napari_clusterseg.kernels.transpose import prefetch
+from napari_clusterseg.kernels.lanes import get, put, spread
+from napari_clusterseg.kernels.transpose import prefetch, transpose
 
 Band = tuple[Array, Array, Array]
 """`first`, `weights`, and the regular weights. Those are what a band whose window moves by one
@@ -31,12 +31,7 @@ def band_of(first: Array, weights: Array, slides: bool = False) -> Band:
 
 
 @helper
-def _value(source: Array, i: int) -> Lanes:
-    return get_scaled(source, i, 0.0, 1.0)
-
-
-@helper
-def fetch(array: Array, i: int) -> None:
+def _fetch(array: Array, i: int) -> None:
     """Start to bring a vector into the cache. Planes are too large to stay there, and filters hop
     between their rows, so the processor would not fetch the next rows in time by itself."""
     prefetch(array, i)
@@ -57,17 +52,17 @@ def mix_into(source: Array, pitch: int, weights: Array, target: Array) -> None:
         first, second = weights[0], weights[1]
         for begin in range(0, pitch, LANES):
             i = min(begin, pitch - LANES)  # The last vectors overlap, and read nothing beyond.
-            fetch(target, 2 * pitch + i)
-            fetch(source, 2 * pitch + 2 * begin)
-            fetch(source, 2 * pitch + 2 * begin + LANES)
-            put(target, i, (0.0 + _value(source, i) * first) + _value(source, pitch + i) * second)
+            _fetch(target, 2 * pitch + i)
+            _fetch(source, 2 * pitch + 2 * begin)
+            _fetch(source, 2 * pitch + 2 * begin + LANES)
+            put(target, i, (0.0 + get(source, i) * first) + get(source, pitch + i) * second)
     else:
         for begin in range(0, pitch, 2 * LANES):
             a, b = min(begin, pitch - LANES), min(begin + LANES, pitch - LANES)
             at_a, at_b = spread(0.0), spread(0.0)
             for n in range(len(weights)):
-                at_a += _value(source, n * pitch + a) * weights[n]
-                at_b += _value(source, n * pitch + b) * weights[n]
+                at_a += get(source, n * pitch + a) * weights[n]
+                at_b += get(source, n * pitch + b) * weights[n]
             put(target, a, at_a)
             put(target, b, at_b)
 
@@ -89,12 +84,12 @@ def _mix_next(values: Array, band: Band, j: int, rows: Array, corner: tuple[int,
         i = min(begin, pitch - LANES)
         a, b, c, d = spread(0.0), spread(0.0), spread(0.0), spread(0.0)
         for n in range(len(regular) - 3):
-            x = _value(source, n * pitch + i)
+            x = get(source, n * pitch + i)
             a, b = a + x * regular[n + 3], b + x * regular[n + 2]
             c, d = c + x * regular[n + 1], d + x * regular[n]
         for n in range(4):
-            fetch(source, (len(regular) - 3) * pitch + 4 * begin + n * LANES)
-            fetch(rows[top], 4 * pitch + 4 * begin + n * LANES)
+            _fetch(source, (len(regular) - 3) * pitch + 4 * begin + n * LANES)
+            _fetch(rows[top], 4 * pitch + 4 * begin + n * LANES)
         put(rows, (top, left + i), a)
         put(rows, (top + 1, left + i), b)
         put(rows, (top + 2, left + i), c)
@@ -112,8 +107,8 @@ def _filter_row(row: Array, taps: Array, start: int, scale: Array, target: Array
         for n in range(1, len(taps)):
             at_a += (get(row, origin + a - n) + get(row, origin + a + n)) * taps[n]
             at_b += (get(row, origin + b - n) + get(row, origin + b + n)) * taps[n]
-        fetch(target, 4 * size + a)
-        fetch(target, 4 * size + b)
+        _fetch(target, 4 * size + a)
+        _fetch(target, 4 * size + b)
         if size >= LANES:
             put(target, a, at_a * get(scale, a))
             put(target, b, at_b * get(scale, b))
@@ -130,6 +125,19 @@ def mix_rows(values: Array, band: Band, out: Array) -> None:
         j = 0
         while j < len(band[0]):
             j += _mix_next(values[outer], band, j, out[outer], (j, j - j))
+
+
+@kernel
+def mix_across(
+    values: Array, before: Band, after: Band, flat: Array, mixed: Array, turned: Array, out: Array
+) -> None:
+    """Apply a band along the middle one of three axes, swap the last two, and apply another.
+    `mixed` and `turned` are scratch for one matrix before and after the swap, and `flat` is a flat
+    view of `mixed`."""
+    for outer in range(len(values)):
+        mix_rows(values[outer : outer + 1], before, mixed)
+        transpose(flat, mixed.shape[1], mixed.shape[2], turned[0])
+        mix_rows(turned, after, out[outer : outer + 1])
 
 
 @kernel

@@ -55,6 +55,7 @@ class Texture(WideStep):
 
     name = "texture"
     takes_integers = True
+    expands_alone = True
     keeps_units = True
     is_linear = True
 
@@ -97,7 +98,7 @@ class Texture(WideStep):
         return blurs
 
     def expand(self, planes: Planes, box: Box, blurs: list[CoarsePlane]) -> Planes:
-        out, first = planes.blank(len(self.outputs), box), len(planes)
+        out, first = planes.blank(len(self.outputs), box), len(self.inputs)
         strengths = [first, *range(first + 1, len(out), 2)]
         for blur, row in zip(blurs, [*range(first), *strengths], strict=True):
             blur.expand(out.array[row])
