@@ -58,15 +58,15 @@ class Grid:
         scaled, start = scaler.block(_joined(tiles)), 0
         for number, tile in enumerate(tiles):
             own, extent = scaled[:, start : start + tile.size], tile.shape[1:]
-            place, start = (number, *map(slice, extent)), start + tile.size
-            rows = (number, *(slice(extent[axis]) for axis in order[:2]))
+            (z, y, x), start = map(slice, extent), start + tile.size
+            rows = grid.occupied[number, : extent[order[0]], : extent[order[1]]]
             if tile.keep is None:
-                kept[place] = grid.occupied[rows] = True
+                kept[number, z, y, x] = rows[...] = True
             else:
                 own *= tile.keep
-                kept[place] = flags = tile.keep.reshape(extent)
-                grid.occupied[rows] = flags.transpose(order).any(axis=-1)
-            values[:, *place] = own.reshape(-1, *extent)
+                kept[number, z, y, x] = flags = tile.keep.reshape(extent)
+                rows[...] = flags.transpose(order).any(axis=-1)
+            values[:, number, z, y, x] = own.reshape(-1, *extent)
         return grid
 
     @property

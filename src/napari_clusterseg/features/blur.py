@@ -63,7 +63,7 @@ class Blur:
 
     def coarse(self, plane: Array) -> CoarsePlane:
         """The same blur, left at the resolution of its cells."""
-        if self._weight is not None:
+        if self._weight is not None and self.keep is not None:
             plane = np.asarray(plane, np.float32) * self.keep
         return CoarsePlane(self._reduce(_readable(plane)), self._axes, self._weight)
 

@@ -24,8 +24,8 @@ factor for each output, padded to whole vectors."""
 
 def band_of(first: Array, weights: Array, slides: bool = False) -> Band:
     """A band as kernels take it. It `slides` if its window moves by one input at a time."""
-    moving = np.flatnonzero(first[2:] - first[:-2] == 2) if slides else ()
-    regular = np.pad(weights[moving[0] + 1], 3) if len(moving) else np.empty(0)
+    moving = np.flatnonzero(first[2:] - first[:-2] == 2)
+    regular = np.pad(weights[moving[0] + 1], 3) if slides and len(moving) else np.empty(0)
     singles = np.ascontiguousarray(weights, np.float32), regular.astype(np.float32)
     return first.astype(np.int64), *singles
 

@@ -7,7 +7,7 @@ from napari_clusterseg.kernels.jit import helper
 
 
 @helper
-def root(parents: Array, node: int) -> int:
+def root(parents: Array, node: int | np.uint64) -> int:
     """The root of a node. The way there is halved for the next time."""
     at = np.uint32(node)
     while parents[at] != at:
