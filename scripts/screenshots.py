@@ -70,7 +70,7 @@ def scroll_to_end(dock: ClusterDock, short_by: int = 0) -> None:
 
 def overview(viewer: napari.Viewer) -> None:
     dock = open_dock(viewer, "tissue")
-    look(dock, 3)
+    look(dock, 2)
     pick(dock, 0)
 
 

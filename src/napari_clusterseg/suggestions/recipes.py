@@ -157,8 +157,8 @@ def _stain_rows(color_space: str) -> list[_Row]:
     # Pale tissue is far nearer to the glass than to a strong stain, but not in the logarithm.
     pale = {"transform": "asinh", "cofactor": _PALEST_STAIN, "smoothing": 3}
     rows: list[_Row] = [
-        (f"By {name}, however pale", _KMEANS, stains | pale),
-        (f"By the strength of {name}", _KMEANS, stains | {"denoise": 3}),
+        (f"By {name} stains", _KMEANS, stains | pale),
+        ("By stain strength", _KMEANS, stains | {"denoise": 3}),
     ]
     return rows if color_space == "hdab" else rows[::-1]
 
