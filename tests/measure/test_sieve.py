@@ -10,6 +10,7 @@ from skimage.measure import label as patches_of
 import napari_clusterseg as cs
 from napari_clusterseg.kernels import sieve as kernels
 from napari_clusterseg.labels import sieve
+from napari_clusterseg.labels.components import connected_components
 from napari_clusterseg.progress import ignore
 
 
@@ -50,6 +51,14 @@ def small_tiles(monkeypatch):
         monkeypatch.setattr(sieve, "_HALO_IN_PATCH_WIDTHS", 0.1)
 
     return shrink
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 40, 1), (1, 30, 40), (9, 1, 20), (6, 7, 8)])
+def test_components_are_numbered_by_their_first_pixels(shape):
+    labels = noise(shape, 3)
+    ids, count = connected_components(labels)
+    assert_array_equal(ids, patches_of(labels, connectivity=1))
+    assert count == ids.max()
 
 
 @pytest.mark.parametrize("shape", [(18, 22), (5, 7, 8), (1, 60), (60, 1)])

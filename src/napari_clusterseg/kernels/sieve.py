@@ -45,10 +45,11 @@ class Contacts(NamedTuple):
 
 @kernel
 def measure_patches(ids: Array, labels: Array, starts: Array, sizes: Array, classes: Array) -> None:
-    """Add up the patches from the runs, which begin at `starts` and lie in the patches `ids`."""
-    for run in range(len(ids)):
-        sizes[ids[run]] += starts[run + 1] - starts[run]
-        classes[ids[run]] = labels[np.uint64(starts[run])]
+    """Add up the patches from the runs of equal pixels, which begin at `starts`."""
+    for run in range(len(starts) - 1):
+        start = np.uint64(starts[run])
+        sizes[ids[start]] += starts[run + 1] - starts[run]
+        classes[ids[start]] = labels[start]
 
 
 @kernel

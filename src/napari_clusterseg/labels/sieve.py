@@ -17,7 +17,7 @@ import numpy as np
 from napari_clusterseg.arrays import AnyArray, Array, as_dask
 from napari_clusterseg.image.image import Image
 from napari_clusterseg.kernels import sieve as kernels
-from napari_clusterseg.labels.components import Runs
+from napari_clusterseg.labels.components import connected_components
 from napari_clusterseg.progress import Tick
 from napari_clusterseg.tiling import passes
 from napari_clusterseg.tiling.boxes import Box, Shape, Tiling, grow, whole, within
@@ -75,9 +75,9 @@ def _sieve_frame(labels: Array, min_size: int, cuts: list[tuple[int, int]]) -> A
     """Sieve `(Z, Y, X)` labels in place, and return which pixels are unsure. `cuts` has the axis
     and the end of each face beyond which the image goes on."""
     require(labels.size * _BYTES_PER_PIXEL, "The clean-up", "Lower min_size.")
-    found = Runs.of(labels)
-    ids, flat, starts = found.painted(), labels.ravel(), found.starts
-    patches = _patches(found, flat)
+    ids, count = connected_components(labels)
+    flat, starts = labels.ravel(), _run_starts(labels)
+    patches = _patches(ids.ravel(), count + 1, flat, starts)
     is_small = patches.sizes < min_size
     is_small[0] = False
     for axis, end in cuts:
@@ -100,10 +100,17 @@ def _sieve_frame(labels: Array, min_size: int, cuts: list[tuple[int, int]]) -> A
     return unsure
 
 
-def _patches(runs: Runs, labels: Array) -> kernels.Patches:
-    count = runs.n_patches + 1
+def _run_starts(labels: Array) -> Array:
+    """The flat index at which each run of equal labels in a row starts, and then their size."""
+    flat, is_start = labels.ravel(), np.empty(labels.size + 1, bool)
+    np.not_equal(flat[1:], flat[:-1], out=is_start[1:-1])
+    is_start[:: labels.shape[-1]] = True
+    return np.flatnonzero(is_start)
+
+
+def _patches(ids: Array, count: int, labels: Array, starts: Array) -> kernels.Patches:
     sizes, classes = np.zeros(count, np.int64), np.zeros(count, np.uint16)
-    kernels.measure_patches(runs.patches, labels, runs.starts, sizes, classes)
+    kernels.measure_patches(ids, labels, starts, sizes, classes)
     return kernels.Patches(
         parents=np.arange(count, dtype=np.uint32),
         sizes=sizes,

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_clusterseg.arrays import AnyArray, Array
 from napari_clusterseg.image.image import Image
-from napari_clusterseg.labels.components import Runs
+from napari_clusterseg.labels.components import connected_components
 from napari_clusterseg.measure.contrast import object_contrast
 from napari_clusterseg.measure.measured import MeasuredImage
 from napari_clusterseg.measure.splitting import split_objects
@@ -53,7 +53,8 @@ def find_objects(
         return objects
     count = 0
     for done, (frame, target) in enumerate(zip(frames, targets, strict=True), 1):
-        target[...], found = _connected(frame, min_size, count)
+        ids, found = _connected(frame, min_size)
+        np.multiply(ids + count, ids > 0, out=target)
         count += found
         tick(done / len(frames))
     return objects
@@ -72,12 +73,9 @@ def _frame_contrast(
     return passes.visit(canonical, [box], NO_HALO, work)[0]
 
 
-def _connected(mask: Array, min_size: int | None, before: int = 0) -> tuple[Array, int]:
-    """The objects of one frame, numbered on from `before`, and how many there are."""
-    runs = Runs.of(mask)
-    if not (before or min_size):
-        return runs.painted().view(np.int32), runs.n_patches
-    kept = runs.sizes() >= (min_size or 0)
-    kept[0] = False
-    numbers = (np.cumsum(kept, dtype=np.uint32) + before) * kept
-    return runs.painted(numbers).view(np.int32), int(kept.sum())
+def _connected(mask: Array, min_size: int | None) -> tuple[Array, int]:
+    ids, count = connected_components(mask)
+    if not min_size or min_size == 1:
+        return ids.view(np.int32), count
+    kept = np.bincount(ids[mask], minlength=1) >= min_size
+    return (np.cumsum(kept, dtype=np.int32) * kept)[ids], int(kept.sum())
