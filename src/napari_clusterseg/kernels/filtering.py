@@ -5,6 +5,8 @@ A band is a linear map along one axis, whose output `j` is the sum over `n` of
 Each pixel takes the same instructions wherever it lies, so tiles agree with the whole image.
 """
 
+from typing import Any
+
 import numpy as np
 
 from napari_clusterseg.arrays import Array
@@ -20,6 +22,8 @@ input at a time has away from the ends, with three zeros on each side. Other ban
 RowFilter = tuple[Array, int, Array]
 """Symmetric taps, from the middle one on; the input on which the first output is centred; and a
 factor for each output, padded to whole vectors."""
+
+_ZERO: Any = np.int64(0)  # A literal 0 would compile the helpers a second time.
 
 
 def band_of(first: Array, weights: Array, slides: bool = False) -> Band:
@@ -122,9 +126,9 @@ def _filter_row(row: Array, taps: Array, start: int, scale: Array, target: Array
 def mix_rows(values: Array, band: Band, out: Array) -> None:
     """Apply a band along the middle one of three axes."""
     for outer in range(len(values)):
-        j = 0
+        j = _ZERO
         while j < len(band[0]):
-            j += _mix_next(values[outer], band, j, out[outer], (j, j - j))
+            j += _mix_next(values[outer], band, j, out[outer], (j, _ZERO))
 
 
 @kernel
@@ -149,9 +153,9 @@ def blur_rows(values: Array, band: Band, along_x: RowFilter, rows: Array, out: A
     """
     taps, start, scale = along_x
     for outer in range(len(values)):
-        j = 0
+        j = _ZERO
         while j < len(band[0]):
-            count = _mix_next(values[outer], band, j, rows, (j - j, len(taps) - 1))
+            count = _mix_next(values[outer], band, j, rows, (_ZERO, len(taps) - 1))
             for n in range(count):
                 _filter_row(rows[n], taps, start, scale, out[outer, j + n])
             j += count
