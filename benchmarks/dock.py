@@ -46,7 +46,7 @@ def milliseconds(work: Callable[[], object]) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
-def idle(duration: int = 150) -> None:
+def idle(duration: int = 100) -> None:
     loop = QEventLoop()
     QTimer.singleShot(duration, loop.quit)
     loop.exec()
@@ -144,7 +144,6 @@ def steps(viewer: napari.Viewer) -> None:
         dock = open_dock(viewer, photograph(shape), "Segment")
         viewer.reset_view()
         dock.look.count.setValue(4)
-        through_dock(dock, dock.look.suggest, dock.look.gallery.model().rowsInserted)
         for step, total, stall in _steps(dock, 0):
             print(f"| {step} | {size} | {total:.0f} | {stall:.0f} |", flush=True)
         through_dock(dock, dock.run)
@@ -193,8 +192,9 @@ def jobs(viewer: napari.Viewer) -> None:
             dock = open_dock(viewer, photograph(shape), "K-means")
             for job, function, action, signal in _jobs(dock, Path(folder)):
                 state, times = dock.controller.state(), []
-                while len(times) < 3 and sum(each[1] for each in times) < 1000:
+                if size == next(iter(SIZES)):
                     function()  # This loads its kernels.
+                while len(times) < 2 and sum(each[1] for each in times) < 500:
                     dock.controller.select([2])
                     times.append((milliseconds(function), *through_dock(dock, action, signal)))
                     if dock.controller.state() is not state:
@@ -224,6 +224,10 @@ def _jobs(dock: ClusterDock, folder: Path) -> Iterator[tuple[str, Callable, Call
     def objects(split: bool) -> None:
         result.measure_objects(result.objects([2], split)).to_frame(result.image)
 
+    def count_anew() -> None:
+        measure.objects.layer = None
+        measure.objects.run.click()
+
     dock.show_page("Correct")
     halves = cs.KMeans(n_clusters=2)
     yield "Split", partial(result.split, 2, halves), correct.split.click, changed
@@ -232,9 +236,11 @@ def _jobs(dock: ClusterDock, folder: Path) -> Iterator[tuple[str, Callable, Call
     yield "Clean up", partial(result.clean, 3, 20), clean, changed
     dock.show_page("Measure")
     measure.switches["Objects"].click()
-    for title, split in (("Count objects", False), ("Count objects, parted", True)):
-        measure.objects.split.setChecked(split)
-        yield title, partial(objects, split), measure.objects.run.click, finished
+    measure.objects.split.setChecked(False)
+    yield "Count objects, into a new layer", partial(objects, False), count_anew, finished
+    yield "Count them again", partial(objects, False), measure.objects.run.click, finished
+    measure.objects.split.setChecked(True)
+    yield "Count them again, parted", partial(objects, True), measure.objects.run.click, finished
     measure.switches["Regions"].click()
     yield "100 regions", partial(result.table, regions=fields), measure.regions.run.click, finished
     measure.switches["Compare"].click()
@@ -256,7 +262,7 @@ def methods(viewer: napari.Viewer) -> None:
     for kind in cs.METHODS.values():
         for size, image in images.items():
             dock = open_dock(viewer, image, kind.title)
-            repeats = range(1 if kind.spatial and size != "64x64" else 3)
+            repeats = range(1 if kind.spatial and size != "64x64" else 2)
             plain = min(milliseconds(partial(cs.segment, image, kind())) for _ in repeats)
             _, docked, stall = min(through_dock(dock, dock.run) for _ in repeats)
             print(

@@ -46,6 +46,34 @@ def click_cell(view, row, column, keys=Qt.KeyboardModifier.NoModifier):
     QTest.mouseClick(view.viewport(), LEFT, keys, point)
 
 
+def test_counting_again_updates_the_layer_unless_it_is_the_users(viewer, open_dock):
+    image = np.zeros((30, 40), np.uint8)
+    image[2:4, 2:4] = image[10:20, 10:20] = 200
+    dock = segmented(viewer, open_dock, cs.Image(image, "YX"), 2, "Objects")
+    tool = dock.measure.objects
+    tool.split.setChecked(False)
+    click_row(dock.classes.table, 2)
+    press(dock, tool.run)
+    first = tool.layer
+    assert first.data.max() == 2
+    tool.min_size.setValue(10)
+    press(dock, tool.run)
+    assert tool.layer is first
+    assert (first.data.max(), first.features["pixels"].tolist()[1:]) == (1, [100])
+
+    for change in (
+        lambda: tool.layer.paint((25, 30), 7),
+        lambda: setattr(tool.layer, "name", "kept"),
+        lambda: dock.controller.select([1]),
+    ):
+        before = tool.layer
+        change()
+        kept = before.data.copy()
+        press(dock, tool.run)
+        assert tool.layer is not before
+        assert_array_equal(before.data, kept)
+
+
 def test_objects_become_a_layer_with_features_and_a_file(viewer, open_dock, answer, tmp_path):
     frames = np.stack([samples.nuclei(seed).image.data[0, :120, :160] for seed in (0, 1)])
     image = cs.Image(frames, "TYX", (0.5, 0.5), "µm")

@@ -157,9 +157,25 @@ class Outputs:
     def add_extract(self, result: Segmentation, spec: LayerSpec, title: str) -> Layer:
         """Add a layer that no later result overwrites, such as a mask."""
         layer = new_layer(spec, self._name(spec.role, title))
-        layer.metadata[OUTPUT_KEY] = Output(None, None, spec, result)
+        layer.metadata[OUTPUT_KEY] = output = Output(None, None, spec, result)
         self._viewer.add_layer(layer)
+        layer.metadata[OUTPUT_KEY] = replace(output, name=layer.name)  # napari may number it.
         return layer
+
+    def update_extract(self, layer: Layer, result: Segmentation, spec: LayerSpec) -> bool:
+        """Show `spec` in a layer from `add_extract`, which is far quicker than adding another.
+
+        It returns False, and changes nothing, if that layer is of another image or if the user
+        has removed, renamed or painted on it.
+        """
+        old = output_of(layer)
+        if old is None or old.result.image is not result.image or layer not in self._viewer.layers:
+            return False
+        if layer.name != old.name or not np.array_equal(layer.data, old.spec.levels[0]):
+            return False
+        _update(layer, spec, old.name)
+        layer.metadata[OUTPUT_KEY] = replace(old, spec=spec, result=result)
+        return True
 
     def _group(self, role: str) -> Hashable:
         # Every dock's result lies on the one channel-first view.

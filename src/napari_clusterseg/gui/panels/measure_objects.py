@@ -14,6 +14,7 @@ from qtpy.QtWidgets import QCheckBox
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.gui.controller import DockController
 from napari_clusterseg.gui.layers.outputs import output_of
+from napari_clusterseg.gui.layers.specs import labels_spec
 from napari_clusterseg.gui.panels.measure_tool import MeasureTool
 from napari_clusterseg.gui.runs.rendering import Shown
 from napari_clusterseg.gui.state.export import with_unit
@@ -60,6 +61,7 @@ class ObjectsTool(MeasureTool[Objects]):
         action = ("Count objects", "Number and measure each object of the chosen class.")
         super().__init__(controller, "objects", action, self.hint, self.split, fields)
         self.layer: Labels | None = None
+        self._layer_title = ""
         self.table.clicked.connect(self._go_to)
         self.split.toggled.connect(self._follow)
         controller.selection_changed.connect(self._follow)
@@ -78,14 +80,7 @@ class ObjectsTool(MeasureTool[Objects]):
 
     def _show(self, shown: Shown, outcome: Objects) -> None:
         table, image = outcome.table, shown.result.image
-        if self.layer is not None:
-            self.layer.visible = False
-        # napari wants a row for the background too.
-        features = table.set_index("label", drop=False).reindex(range(len(table) + 1))
-        features = features.assign(label=features.index, index=features.index)
-        self.layer = self._controller.add_labels(shown, "objects", outcome.numbers, features)
-        self.layer.opacity = 0.9
-
+        self._show_layer(shown, outcome)
         size, words = size_name(image), f"{outcome.title}: {count(len(table), 'object')}"
         factor, unit = fitting_unit(table[size].to_numpy().max(initial=0), table.attrs["unit"])
         if "frame" in table:
@@ -103,6 +98,22 @@ class ObjectsTool(MeasureTool[Objects]):
             columns=["pixels", *table.filter(regex="^(centroid|position|map)_")]
         )
         self.table.show_frame(readable_table.rename(columns=partial(_heading, units)))
+
+    def _show_layer(self, shown: Shown, outcome: Objects) -> None:
+        """Update the layer if the same classes are counted again. Otherwise add another."""
+        # napari wants a row for the background too.
+        table, layer = outcome.table, self.layer
+        features = table.set_index("label", drop=False).reindex(range(len(table) + 1))
+        features = features.assign(label=features.index, index=features.index)
+        if layer is not None and outcome.title == self._layer_title:
+            spec = labels_spec(shown.placed, "objects", [outcome.numbers])
+            if self._controller.layers.outputs(shown).update_extract(layer, shown.result, spec):
+                layer.features, layer.visible = features, True
+                return
+        if layer is not None:
+            layer.visible = False
+        self.layer = self._controller.add_labels(shown, "objects", outcome.numbers, features)
+        self.layer.opacity, self._layer_title = 0.9, outcome.title
 
     def _exported(self, outcome: Objects) -> pd.DataFrame:
         table = with_unit(outcome.table)
