@@ -15,17 +15,15 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Generic, Literal, NamedTuple
 
-import numpy as np
-
 from napari_clusterseg.batch.events import Activity, one_line
 from napari_clusterseg.batch.workers import Item, Result, Stopped, Task, is_fatal
 from napari_clusterseg.errors import muted
+from napari_clusterseg.kernels.heap import keep_freed_memory
 
 StartMethod = Literal["fork", "spawn"]
 
 _BEAT_SECONDS = 0.05
 _GRACE_SECONDS = 0.25
-_LARGEST_KEPT_BYTES = 31 * 2**20
 # A new interpreter takes as long to start as some dozens of small images do.
 _FEWEST_IMAGES: dict[StartMethod, int] = {"fork": 8, "spawn": 100}
 
@@ -111,9 +109,7 @@ def _serve(
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C, and closes the pipe.
     if parents_end is not None:
         parents_end.close()
-    # Once it has freed a block this large, glibc keeps smaller ones for the next image. It would
-    # otherwise return them to the system, and have every page of them cleared again.
-    np.empty(_LARGEST_KEPT_BYTES, np.uint8)
+    keep_freed_memory()
     with suppress(EOFError, OSError, Stopped):
         if work is None:
             work = pipe.recv()

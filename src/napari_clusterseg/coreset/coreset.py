@@ -133,5 +133,5 @@ def evenly(need: Array, size: int) -> tuple[Array, Array]:
         if np.count_nonzero(chance >= 1) == np.count_nonzero(sure):
             break
     steps = np.floor(np.cumsum(np.where(chance < 1, chance, 0)) + 0.5)
-    rows = np.flatnonzero((np.diff(steps, prepend=0) > 0) | (chance >= 1))
+    rows = np.flatnonzero((steps > np.concatenate([[0], steps[:-1]])) | (chance >= 1))
     return rows, chance[rows]

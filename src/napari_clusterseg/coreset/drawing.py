@@ -290,7 +290,7 @@ def _some(rows: Array) -> Array:
 def _roughly_by_brightness(features: Array, rows: Array) -> Array:
     """These rows from dark to bright, where those of about equal brightness stay as they come.
     Sorting keys that end in their place is several times as quick as `argsort`."""
-    keys = np.nan_to_num(_brightness(_some(features))[rows], copy=False).clip(-_LARGEST, _LARGEST)
+    keys = np.fmin(_brightness(_some(features))[rows], _LARGEST).clip(-_LARGEST)
     keys -= keys.min()
     keys /= keys.max() or 1
     places = len(rows).bit_length()

@@ -175,7 +175,7 @@ class Tile:
 
     @property
     def _uses_all_channels(self) -> bool:
-        return self.channels.tolist() == list(range(self.values.shape[1]))
+        return list(range(self.values.shape[1])) == self.channels.tolist()
 
     def planes(self) -> Array:
         """A float64 copy with one row per channel in use, and 0 at the excluded pixels."""
