@@ -22,13 +22,15 @@ COMPONENTS = Components
 
 _TRIAL_POINTS = (2048, 6144)  # The least and the most.
 _TRIAL_POINTS_PER_CLASS = 256
-_TRIAL_TOL = 5e-3
+_TRIAL_TOL = 1e-3
+_FINALISTS = 2
+_SPARE_EVERY = 4  # One start in this many has spare centres.
 _MOST_SPARE_CENTERS = 32
 _SPARE_ITERATIONS = 2
 _SPARE_AXES = 4
-_LEAST_PATIENCE = 5
+_LEAST_PATIENCE = 8
 _AGREEMENT = 0.002  # Starts agree if their inertias differ by less than this share.
-_LEAST_AGREEING = 4
+_LEAST_AGREEING = 5
 _WORK_PER_CALL = 2**28  # Multiplications between chances to cancel: about 10 ms.
 
 
@@ -115,35 +117,44 @@ def _search(
     method: KMeans, coreset: Coreset, count: int, context: FitContext
 ) -> tuple[LloydRun | None, LloydRun]:
     """The trial that led to the best start, if there were trials, and its run on the coreset."""
-    trial, left = None, method.max_iter
     if not isinstance(method.init, str):
         start = context.locate(np.array(method.init))
-    elif method.init == "corners":
+        return None, run_lloyd(coreset, start, method.max_iter, method.tol, context.tick)
+    if method.init == "corners":
         start = starts.corners(coreset, count, context.random())
-    else:
-        trial = _best_start(method, coreset, count, context)
-        start, left = trial.iterates[-1], left - len(trial.inertias)
-    tick = context.tick if trial is None else lambda _: context.tick(1)
-    return trial, run_lloyd(coreset, start, left, method.tol, tick)
-
-
-def _best_start(method: KMeans, coreset: Coreset, count: int, context: FitContext) -> LloydRun:
-    """`_best_trial`, along the leading axes if there are many more features than classes."""
+        return None, run_lloyd(coreset, start, method.max_iter, method.tol, context.tick)
     n_axes = count + _SPARE_AXES
     if method.n_init == 1 or len(coreset.block) <= 3 * n_axes or coreset.size <= n_axes:
-        return _best_trial(method, coreset, count, context)
+        return _best_run(method, coreset, count, context)
+    # With many more features than classes, the search along the leading axes is the trial.
     reduced, axes = coreset.cached(
         (along_leading_axes, n_axes), partial(along_leading_axes, coreset, n_axes)
     )
-    start = _best_trial(method, reduced, count, context).iterates[-1]
-    run = run_lloyd(reduced, start, method.max_iter // 2, method.tol)
-    return replace(run, iterates=run.iterates @ axes)
+    brief = method.model_copy(update={"max_iter": method.max_iter // 2})
+    trial = _best_run(brief, reduced, count, context)[1]
+    trial = replace(trial, iterates=trial.iterates @ axes)
+    return trial, _go_on(method, coreset, lambda _: context.tick(1), trial)
 
 
-def _best_trial(method: KMeans, coreset: Coreset, count: int, context: FitContext) -> LloydRun:
+def _best_run(
+    method: KMeans, coreset: Coreset, count: int, context: FitContext
+) -> tuple[LloydRun, LloydRun]:
+    """Of the best trials, the one that ends best on all the points, and that run."""
+    trials = _finalists(method, coreset, count, context)
+    work = partial(_go_on, method, coreset, ignore)
+    runs = pool.each(work, trials, lambda _: context.tick(1), coreset.block.size * count)
+    return min(zip(trials, runs, strict=True), key=lambda pair: pair[1].inertias[-1:])
+
+
+def _go_on(method: KMeans, coreset: Coreset, tick: Tick, trial: LloydRun) -> LloydRun:
+    left = method.max_iter - len(trial.inertias)
+    return run_lloyd(coreset, trial.iterates[-1], left, method.tol, tick)
+
+
+def _finalists(method: KMeans, coreset: Coreset, count: int, context: FitContext) -> list[LloydRun]:
     """The best of short runs from up to `n_init` starts on a few of the points.
 
-    Every other start has spare centres, and then joins the closest classes. That avoids most poor
+    Some starts have spare centres, and then join the closest classes. That avoids most poor
     optima, but tends to find the same one each time, so plain starts keep the search varied. It
     ends when enough starts agree on the best, or bring no better one.
     """
@@ -151,7 +162,7 @@ def _best_trial(method: KMeans, coreset: Coreset, count: int, context: FitContex
     draw = starts.plus_plus if method.init == "k-means++" else starts.at_random
 
     def trial(number: int) -> tuple[float, LloydRun]:
-        spare = 0 if number % 2 else min(count, _MOST_SPARE_CENTERS)
+        spare = 0 if number % _SPARE_EVERY else min(count, _MOST_SPARE_CENTERS)
         start = draw(few, min(count + spare, few.size), context.random(number))
         if len(start) > count:
             rough = run_lloyd(few, start, _SPARE_ITERATIONS, 0.0)
@@ -160,8 +171,8 @@ def _best_trial(method: KMeans, coreset: Coreset, count: int, context: FitContex
         # The few points would favour the run that fits their own noise.
         return inertia(coreset, run.iterates[-1]), run
 
-    patience = max(_LEAST_PATIENCE, method.n_init // 3)
-    enough = max(_LEAST_AGREEING, method.n_init // 4)
+    patience = max(_LEAST_PATIENCE, method.n_init // 2)
+    enough = max(_LEAST_AGREEING, method.n_init // 3)
     scores, runs, fruitless = list[float](), list[LloydRun](), 0
     for score, run in pool.each(trial, range(method.n_init), context.tick, few.block.size * count):
         is_better = (1 + _AGREEMENT) * score < min(scores, default=math.inf)
@@ -169,9 +180,10 @@ def _best_trial(method: KMeans, coreset: Coreset, count: int, context: FitContex
         scores.append(score)
         runs.append(run)
         agreeing = sum(each <= (1 + _AGREEMENT) * min(scores) for each in scores)
-        if fruitless >= patience or agreeing >= enough:
+        if agreeing >= enough or fruitless >= patience:
             break
-    return runs[scores.index(min(scores))]
+    ranked = sorted(range(len(runs)), key=scores.__getitem__)
+    return [runs[number] for number in ranked[: 1 if agreeing >= enough else _FINALISTS]]
 
 
 def _few(coreset: Coreset, count: int) -> Coreset:
