@@ -151,6 +151,9 @@ weave_low, weave_high = (
     _shuffle([first + i // 2 + i % 2 * LANES for i in range(LANES)]) for first in (0, LANES // 2)
 )
 """The two vectors that `evens` and `odds` came from."""
+from_left, from_right = (_shuffle(list(range(first, first + LANES))) for first in (LANES - 1, 1))
+"""Of two vectors that follow each other: the neighbours on the left of the second's lanes, and
+those on the right of the first's."""
 
 
 def _where(typing: Any, flags: Any, yes: Any, no: Any) -> Any:

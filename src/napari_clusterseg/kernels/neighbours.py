@@ -7,7 +7,7 @@ loads, and then shifted sideways: in registers for a radius of 1, and through sc
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.kernels.blocks import LANES
 from napari_clusterseg.kernels.jit import helper
-from napari_clusterseg.kernels.lanes import Lanes, _shuffle, get, put, spread
+from napari_clusterseg.kernels.lanes import Lanes, from_left, from_right, get, put, spread
 
 Neighbourhood = tuple[Array, Array, Array, tuple[int, ...]]
 """A pixel's window, as kernels take it:
@@ -21,9 +21,6 @@ Neighbourhood = tuple[Array, Array, Array, tuple[int, ...]]
 Columns = tuple[Lanes, Lanes, Lanes]
 """What one vector of a span leaves for the next: the sums of the outer column at itself and at the
 next, and that of the middle column at the next."""
-
-_from_left = _shuffle(list(range(LANES - 1, 2 * LANES - 1)))
-_from_right = _shuffle(list(range(1, LANES + 1)))
 
 
 @helper
@@ -59,7 +56,7 @@ def window_sum(
         # A span ends in a gap, so it doesn't matter what its last vector takes for the next.
         i = start + (x + LANES if x + LANES < size else x)
         after = _column(field, j, i, window, 1)
-        result = middle + (_from_left(before, here) + _from_right(here, after))
+        result = middle + (from_left(before, here) + from_right(here, after))
         return result, (here, after, _column(field, j, i, window, 0))
     result, columns = _column(field, j, start + x, window, 0), window[2]
     for aside in range(1, len(window[1])):

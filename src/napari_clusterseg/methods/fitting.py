@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_clusterseg.arrays import Array
 from napari_clusterseg.coreset.grid import Grid
-from napari_clusterseg.kernels.fuzzy import RUN, add_weighted, partition_sums
+from napari_clusterseg.kernels.fuzzy import RUN, add_weighted, masses_of, partition_sums
 from napari_clusterseg.methods.components import Components, strongest
 from napari_clusterseg.progress import Tick
 
@@ -81,5 +81,5 @@ def field_fit(
     iterations: list[Iteration], converged: bool, parts: list[tuple[Array, Array]]
 ) -> FitResult:
     """The fit of a neighbourhood method, from the last memberships and weights of its grids."""
-    masses = np.sum([np.bincount(strongest(u), weights, len(u)) for u, weights in parts], axis=0)
+    masses = np.sum([masses_of(strongest(u), weights, len(u)) for u, weights in parts], axis=0)
     return FitResult(iterations, converged, partition_scores(parts, masses.sum()), masses=masses)
