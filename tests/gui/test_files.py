@@ -8,11 +8,13 @@ import tifffile
 from gui.driving import OURS, choose_axes, click, click_row, rename_row, run, settle, stripes
 from napari.components import ViewerModel
 from PIL import Image as Picture
-from qtpy.QtWidgets import QApplication
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QApplication, QMessageBox
 
 import napari_clusterseg as cs
 from napari_clusterseg import samples
 from napari_clusterseg.gui import layer_image, segment_layer
+from napari_clusterseg.gui.widgets.dialogs import may_replace
 
 TRANSFORM = rasterio.Affine(10, 0, 500_000, 0, -10, 4_000_000)
 
@@ -281,3 +283,19 @@ def test_public_files_through_either_reader(data, name, plugin):
     viewer = ViewerModel()
     result = segment_layer(viewer, viewer.open(data / name, plugin=plugin)[0], cs.KMeans())
     assert np.array_equal(result.labels, cs.segment(cs.read(data / name), cs.KMeans()).labels)
+
+
+@pytest.mark.parametrize("button", ["Yes", "No"])
+def test_the_question_about_replacing_shows_a_name_as_it_is(qapp, tmp_path, button):
+    (path := tmp_path / "a &lt; b.tif").touch()
+    asked = []
+
+    def reply():
+        box = QApplication.activeModalWidget()
+        asked.append((box.text(), box.textFormat()))
+        box.button(getattr(QMessageBox.StandardButton, button)).click()
+
+    assert may_replace(None, "Export", [tmp_path / "new.tif"])
+    QTimer.singleShot(0, reply)
+    assert may_replace(None, "Export", [path, tmp_path / "new.tif"]) == (button == "Yes")
+    assert asked == [("Replace the existing file a &lt; b.tif?", Qt.TextFormat.PlainText)]

@@ -93,3 +93,22 @@ def test_a_mask_file_reaches_the_result_the_script_and_the_batch(
     click(dock.save.folder.start)
     settle(dock)
     assert np.array_equal(cs.read(tmp_path / "in/results/s_labels.tif").data, dock.result.labels)
+
+
+def test_one_layer_of_a_geopackage_masks_the_folder_too(viewer, open_dock, tmp_path):
+    pyogrio = pytest.importorskip("pyogrio")
+    for name, column in (("lake", 3), ("wood", 18)):
+        meta, _, shapes, _ = pyogrio.raw.read(write_fields(tmp_path / "f.geojson", {name: column}))
+        options = {"layer": name, "crs": meta["crs"], "geometry_type": "Polygon"}
+        pyogrio.raw.write(tmp_path / "areas.gpkg", shapes, [], [], **options)
+    (tmp_path / "in").mkdir()
+    viewer.open(write_map(tmp_path / "in" / "s.tif", stripes()), plugin=OURS)
+    wood = viewer.open(tmp_path / "areas.gpkg", plugin=OURS)[1]
+    dock = open_dock()
+    dock.image.mask_choice.setCurrentText(wood.name)
+    click(dock.image.invert)
+    assert np.unique(np.nonzero(run(dock).labels == 0)[1]).tolist() == list(range(18, 27))
+    type_into(dock.save.folder.images, str(tmp_path / "in"))
+    click(dock.save.folder.start)
+    settle(dock)
+    assert np.array_equal(cs.read(tmp_path / "in/results/s_labels.tif").data, dock.result.labels)

@@ -35,7 +35,7 @@ class Opener:
         """The image with its masks and its pixels, or with dask arrays if it is large."""
         inputs = self.inputs
         masks = [
-            Mask(self.companions.file(each, job), each.values, each.invert, each.column)
+            Mask(self.companions.file(each, job), each.values, each.invert, each.column, each.layer)
             for each in inputs.masks
         ]
         return open_image(

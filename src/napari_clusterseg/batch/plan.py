@@ -112,7 +112,10 @@ class Plan:
         }
 
     def _described(self, companion: Companion) -> object:
-        return vars(companion) | {"source": key(companion.source, self._folder)}
+        described = vars(companion) | {"source": key(companion.source, self._folder)}
+        if companion.layer is None:  # Journals that have no such entry must still match.
+            del described["layer"]
+        return described
 
     def _continue(self, settings: Choices, resume: bool) -> None:
         """Take up the folder's journal, or start a new one, and give every image its name."""

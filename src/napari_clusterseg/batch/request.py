@@ -27,12 +27,14 @@ class Companion:
         values: Of a mask, the values or polygons' names that are inside. By default, all but 0.
         invert: Of a mask, exclude what is inside it.
         column: Of a vector file, the attribute that names its polygons.
+        layer: Of a mask's vector file that has several layers, which to read.
     """
 
     source: Location
     values: tuple[float | str, ...] | None = None
     invert: bool = False
     column: str | None = None
+    layer: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "source", address(self.source))

@@ -124,7 +124,8 @@ def _read_like(placed: PlacedImage, inputs: batch.Inputs) -> batch.Inputs:
     image, chosen = placed.image, placed.input
     inputs = replace(inputs, axes=chosen.axes, nodata=chosen.nodata)
     if (mask := chosen.mask) and (file := _mask_file(mask, image)):
-        inputs = replace(inputs, masks=(batch.Companion(file, mask.values, mask.invert),))
+        own = batch.Companion(file, mask.values, mask.invert, layer=mask.layer)
+        inputs = replace(inputs, masks=(own,))
     if image.spacing and not image.georeference and not _file_has_spacing(image):
         inputs = replace(inputs, spacing=tuple(image.spacing), unit=image.unit)
     return inputs

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QApplication, QCheckBox, QComboBox, QMessageBox
+from qtpy.QtWidgets import QApplication, QCheckBox, QComboBox
 
 from napari_clusterseg import io
 from napari_clusterseg.gui.controller import DockController
 from napari_clusterseg.gui.panels.folder import FolderPanel
 from napari_clusterseg.gui.state.export import Content, export, paths_for
 from napari_clusterseg.gui.state.script import script
-from napari_clusterseg.gui.widgets.dialogs import ask_open_path, ask_save_path
+from napari_clusterseg.gui.widgets.dialogs import ask_open_path, ask_save_path, may_replace
 from napari_clusterseg.gui.widgets.layout import Column, Heading, Row, button
 from napari_clusterseg.gui.wording import count
 from napari_clusterseg.progress import Progress
@@ -114,17 +114,11 @@ class SavePage(Column):
             what if several else f"{names[controller.focus]}_{what}",
             formats,
         )
-        if path and (what == "table" or not several or self._may_replace(paths_for(names, path))):
+        if path and (
+            what == "table" or not several or may_replace(self, "Export", paths_for(names, path))
+        ):
             with controller.reporting():
                 self.export_to(path, what, every_image=several)
-
-    def _may_replace(self, paths: list[Path]) -> bool:
-        existing = [path.name for path in paths if path.exists()]
-        question = (
-            f"Replace {count(len(existing), 'existing file')}, such as {min(existing, default='')}?"
-        )
-        yes = QMessageBox.StandardButton.Yes
-        return not existing or QMessageBox.question(self, "Export", question) == yes
 
     def _ask_save_model(self) -> None:
         if path := ask_save_path(

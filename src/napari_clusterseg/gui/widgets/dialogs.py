@@ -7,11 +7,12 @@ from weakref import WeakKeyDictionary
 
 from napari.layers import Image
 from napari.utils.history import get_save_history, update_save_history
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from napari_clusterseg.gui.layers.origin import file_of
 from napari_clusterseg.gui.presenter import Presenter
-from napari_clusterseg.gui.wording import file_name
+from napari_clusterseg.gui.wording import count, file_name
 
 _last_folders: WeakKeyDictionary[Presenter, Path] = WeakKeyDictionary()
 
@@ -31,13 +32,28 @@ def ask_save_path(
     if not chosen.lower().endswith(tuple(end for ends in filters.values() for end in ends)):
         chosen += filters.get(used, default)[0]
         # The dialog has asked only about the name as it was typed.
-        if Path(chosen).exists():
-            answer = QMessageBox.question(parent, title, f"Replace the existing file {chosen}?")
-            if answer != QMessageBox.StandardButton.Yes:
-                return None
+        if not may_replace(parent, title, [Path(chosen)]):
+            return None
     update_save_history(chosen)
     _last_folders[dock] = Path(chosen).parent
     return Path(chosen)
+
+
+def may_replace(parent: QWidget, title: str, paths: Sequence[Path]) -> bool:
+    """Whether none of these files exists, or the user agrees to replace those that do."""
+    names = sorted(path.name for path in paths if path.exists())
+    if not names:
+        return True
+    files = f"{count(len(names), 'existing file')}, such as" if names[1:] else "the existing file"
+    buttons = QMessageBox.StandardButton
+    box = QMessageBox(parent)
+    box.setWindowTitle(title)
+    box.setIcon(QMessageBox.Icon.Question)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(f"Replace {files} {names[0]}?")
+    box.setStandardButtons(buttons.Yes | buttons.No)
+    box.setDefaultButton(buttons.No)
+    return box.exec() == buttons.Yes
 
 
 def ask_open_path(parent: QWidget, dock: Presenter, title: str, pattern: str) -> Path | None:
