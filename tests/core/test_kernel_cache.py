@@ -63,6 +63,14 @@ def test_a_change_in_any_folder_that_a_kernel_inlines_from_recompiles_it(package
     assert run(package) == (32, 0)
 
 
+def test_an_entry_that_a_race_filled_with_another_types_code_is_compiled_anew(package):
+    first = "from toy.third.engine import run; assert run(0.25) == 1.5"
+    assert run(package, first) == (21, 0)
+    for_floats, for_integers = sorted(package.parent.rglob("*.nbc"))
+    shutil.copy(for_integers, for_floats)
+    assert [run(package, first), run(package, first)] == [(21, 1), (21, 2)]
+
+
 @pytest.mark.parametrize(
     "change",
     [

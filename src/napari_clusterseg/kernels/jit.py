@@ -83,6 +83,24 @@ def _file_of(module: str) -> str | None:
     return next(filter(os.path.isfile, (f"{stem}.py", f"{stem}{os.sep}__init__.py")), None)
 
 
+class _KeyedEntries:
+    """numba's files of one kernel, with each entry's key stored beside its code.
+
+    Two processes that compile a kernel for different types at once may take the same file name.
+    The index then points at the wrong code for good, unless that is noticed and compiled anew.
+    """
+
+    def __init__(self, files: Any) -> None:
+        self._files, self.flush = files, files.flush
+
+    def save(self, key: Any, code: Any) -> None:
+        self._files.save(key, (key, code))
+
+    def load(self, key: Any) -> Any:
+        entry = self._files.load(key)
+        return entry[1] if entry is not None and entry[0] == key else None
+
+
 @cache
 def _cache_class() -> Any:
     from numba.core.caching import FunctionCache
@@ -96,6 +114,7 @@ def _cache_class() -> Any:
         def __init__(self, function: Callable[..., Any]) -> None:
             super().__init__(function)
             self._checksum = source_checksum(function.__code__.co_filename)
+            self._cache_file: Any = _KeyedEntries(self._cache_file)
 
         def _index_key(self, *arguments: Any) -> Any:
             # numba watches a kernel's own file only, and would keep helpers from before an upgrade.

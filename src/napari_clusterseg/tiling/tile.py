@@ -175,7 +175,8 @@ class Tile:
 
     @property
     def _uses_all_channels(self) -> bool:
-        return list(range(self.values.shape[1])) == self.channels.tolist()
+        channels: list[int] = self.channels.tolist()
+        return channels == list(range(self.values.shape[1]))
 
     def planes(self) -> Array:
         """A float64 copy with one row per channel in use, and 0 at the excluded pixels."""
