@@ -62,8 +62,7 @@ def read_regions(
         return regions_on(path, image)
     from napari_clusterseg.io.vectors.reading import Drawn, read_vectors
 
-    source = path if hasattr(path, "geometry") else located(path)
-    vectors = read_vectors(source, layer, with_columns=column is not None)
+    vectors = read_vectors(path if hasattr(path, "geometry") else located(path), layer)
     numbers, names = vectors.numbered(column, names)
     labels = computed_for(image, Drawn(vectors, numbers, image), "YX")
     labels = spread(labels, "YX", image, vectors.name)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from napari_clusterseg.io.failures import naming
 from napari_clusterseg.io.natural_order import natural_key
 from napari_clusterseg.io.regrid import NoOverlapError
 from napari_clusterseg.io.remote import Location, as_path
-from napari_clusterseg.io.vectors.geojson import plain_shapes
 from napari_clusterseg.io.windows import Window, Windowed, extent, whole
 
 if TYPE_CHECKING:
@@ -124,9 +122,9 @@ def layers_in(path: Location) -> list[str]:
         return names
 
 
-def read_vectors(source: Any, layer: str | None = None, with_columns: bool = True) -> Vectors:
-    """The features of a file that GDAL reads, or of a GeoDataFrame. Their columns may be left out
-    unless they are asked for."""
+def read_vectors(source: Any, layer: str | None = None) -> Vectors:
+    """The features of a file that GDAL reads, or of a GeoDataFrame."""
+    pyogrio = import_extra("pyogrio", "Vector files")
     shapely = import_extra("shapely", "Vector files")
     from rasterio.crs import CRS
 
@@ -134,14 +132,7 @@ def read_vectors(source: Any, layer: str | None = None, with_columns: bool = Tru
         name, crs, assumed = "The table of features", source.crs, False
         geometries = np.asarray(source.geometry)
         columns = {str(key): np.asarray(source[key]) for key in getattr(source, "columns", ())}
-    elif (
-        isinstance(source, Path)
-        and not (layer or with_columns)
-        and (plain := plain_shapes(source)) is not None
-    ):
-        name, crs, assumed, geometries, columns = source.name, "EPSG:4326", True, plain, {}
     else:
-        pyogrio = import_extra("pyogrio", "Vector files")
         name = as_path(source).name
         layers = [layer] if layer else layers_in(source)
         with naming(source):
