@@ -1,6 +1,6 @@
 """K-means beside scikit-learn, faiss and OpenCV: the whole job, from an array to labels.
 
-python benchmarks/kmeans.py [FOLDER_OF_PHOTOGRAPHS]
+python benchmarks/kmeans.py [FOLDER_OF_PHOTOGRAPHS_OR_SCENES]
 """
 
 import sys
@@ -111,18 +111,31 @@ def speed():
         )
 
 
-def quality(folder):
-    header("photograph", *(f"k = {k}" for k in (4, 8, 16)))
+def pictures(folder):
+    """The JPEGs of a folder, and a corner of each of its scenes that has several channels."""
     for path in sorted(folder.glob("*.jpg")):
-        image = cs.read(path).data
-        pixels = image.reshape(-1, 3)
+        yield cs.read(path).data
+    for path in sorted(folder.glob("*.npz")):
+        scene = np.load(path)
+        if str(scene["axes"]) in ("YXC", "YXS"):
+            yield np.ascontiguousarray(scene["image"][:500, :500])
+
+
+def quality(folder):
+    header("k", "mean excess", "fits more than 1% above", "the worst")
+    as_they_are = cs.Features(scaling="none", outliers="keep")
+    for k in (4, 8, 16):
         excess = []
-        for k in (4, 8, 16):
-            best = KMeans(k, n_init=10, random_state=0).fit(pixels).inertia_
-            excess.append(
-                inertia(pixels, cs.segment(image, cs.KMeans(n_clusters=k)).labels) / best - 1
+        for image in pictures(folder):
+            pixels = pixels_of(image, "YXC")
+            best = KMeans(k, n_init=10, random_state=0).fit(pixels.astype(np.float32)).labels_
+            ours = partial(
+                cs.segment, image, cs.KMeans(n_clusters=k), axes="YXC", features=as_they_are
             )
-        row(path.stem, *(f"{each:+.2%}" for each in excess))
+            fits = [inertia(pixels, ours(seed=seed).labels) for seed in range(8)]
+            excess.extend(np.array(fits) / inertia(pixels, best) - 1)
+        above = f"{sum(each > 0.01 for each in excess)} of {len(excess)}"
+        row(k, f"{np.mean(excess):.2%}", above, f"{max(excess):.1%}")
 
 
 if __name__ == "__main__":
