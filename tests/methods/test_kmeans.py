@@ -110,3 +110,16 @@ def test_many_bands_are_within_a_percent_of_the_best_of_ten():
     pixels += random.normal(size=pixels.shape)
     ours = cs.fit(as_row(pixels), cs.KMeans(n_clusters=6), features=UNSCALED).scores["inertia"]
     assert ours <= 1.01 * KMeans(6, n_init=10, random_state=0).fit(pixels).inertia_
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+@pytest.mark.parametrize("max_iter", [1, 2, 5])
+@pytest.mark.parametrize(("n_pixels", "n_bands", "k"), [(900, 60, 4), (9, 60, 7), (40, 3, 39)])
+def test_a_short_search_keeps_to_its_iterations(init, max_iter, n_pixels, n_bands, k):
+    pixels = np.random.default_rng(0).normal(size=(n_pixels, n_bands))
+    method = cs.KMeans(n_clusters=k, init=init, max_iter=max_iter)
+    model = cs.fit(as_row(pixels), method, features=UNSCALED)
+    assert model.n_clusters == k
+    assert 1 <= len(model.history) <= max_iter
+    least = naive.squared(pixels, model.centers).min(axis=1).sum()
+    assert model.scores["inertia"] == pytest.approx(least, rel=1e-4)
