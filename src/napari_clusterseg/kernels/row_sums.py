@@ -11,11 +11,11 @@ from numba import types
 from numba.extending import intrinsic
 
 from napari_clusterseg.arrays import Array
+from napari_clusterseg.kernels.blocks import zeros
 from napari_clusterseg.kernels.jit import kernel
 
 _BANKS = 4  # Neighbours mostly share a class. Each adds to a bank of its own, and none waits.
 _SHIFT = 24
-_ALIGNMENT = 64
 MOST_CHANNELS = 7
 """The last lane of a vector counts the pixels."""
 
@@ -27,9 +27,7 @@ def row_sums(rows: Array, labels: Array, n_labels: int) -> tuple[Array, Array]:
     """
     channels = rows.shape[1]
     lanes = (0,) * (4 if channels < 4 else 8)
-    size = n_labels * _BANKS * len(lanes)
-    room = np.zeros(size + _ALIGNMENT // 8, np.uint64)
-    banks = room[-room.ctypes.data % _ALIGNMENT // 8 :][:size]
+    banks = zeros(n_labels * _BANKS * len(lanes), dtype=np.uint64)
     sums = np.zeros((2, n_labels, len(lanes)), np.int64)
     # A vector reads beyond its own pixel, so the last pixels are copied to where there is room.
     body = max(len(rows) - len(lanes), 0)
