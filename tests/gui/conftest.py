@@ -5,7 +5,7 @@ import sys
 import napari
 import napari.settings
 import pytest
-from gui.driving import Gate, settle
+from gui.driving import Gate, run, settle, stripes
 from napari.components import ViewerModel
 from napari.utils.notifications import notification_manager
 from npe2 import PluginManager
@@ -100,6 +100,15 @@ def open_dock(viewer, screen, qtbot):
         return dock
 
     return open_
+
+
+@pytest.fixture
+def dock(viewer, open_dock):
+    """A dock that has segmented the stripes."""
+    viewer.add_image(stripes(), name="s")
+    dock = open_dock()
+    run(dock)
+    return dock
 
 
 @pytest.fixture

@@ -25,14 +25,6 @@ from napari_clusterseg.gui import segment_layer
 from napari_clusterseg.gui.runs import fitting, rendering
 
 
-@pytest.fixture
-def dock(viewer, open_dock):
-    viewer.add_image(stripes(), name="s")
-    dock = open_dock()
-    run(dock)
-    return dock
-
-
 def merge(dock, *labels):
     dock.controller.select(labels)
     click(dock.classes.merge)

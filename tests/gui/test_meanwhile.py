@@ -22,14 +22,6 @@ from napari_clusterseg.gui.runs.serial_queue import Job
 
 
 @pytest.fixture
-def dock(viewer, open_dock):
-    viewer.add_image(stripes(), name="s")
-    dock = open_dock()
-    run(dock)
-    return dock
-
-
-@pytest.fixture
 def held(monkeypatch):
     """The purposes whose jobs wait before they start, for as long as they are in this set."""
     purposes, run_job, pause = set(), Job.run, threading.Event()
